@@ -1,0 +1,116 @@
+package browser
+
+import (
+	"encoding/pem"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+)
+
+const profilePrefix = "usher-profile-"
+
+// Anchor is a private certificate authority, trusted for the named hosts alone.
+type Anchor struct {
+	PEM   string
+	Hosts []string // names, which include their subdomains, or addresses
+}
+
+// profile is a browser's scratch folder. Contexts are off the record, so it
+// never holds a cookie, a form value or a page.
+type profile struct {
+	dir  string
+	lock *os.File
+}
+
+func newProfile(anchors []Anchor) (*profile, error) {
+	removeAbandonedProfiles()
+	dir, err := os.MkdirTemp("", profilePrefix)
+	if err != nil {
+		return nil, err
+	}
+	p := &profile{dir: dir}
+	if p.lock, err = lockDir(dir); err == nil {
+		err = p.writePreferences(anchors)
+	}
+	if err != nil {
+		p.remove()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *profile) remove() {
+	_ = os.RemoveAll(p.dir) // what is left is removed at a later launch
+	if p.lock != nil {
+		_ = p.lock.Close()
+	}
+}
+
+// removeAbandonedProfiles clears up after an usher that was killed. A profile
+// gets its preferences only once it is locked, so one that is being made is safe.
+func removeAbandonedProfiles() {
+	made, _ := filepath.Glob(filepath.Join(os.TempDir(), profilePrefix+"*", "Default"))
+	for _, inner := range made {
+		dir := filepath.Dir(inner)
+		if lock, err := lockDir(dir); err == nil {
+			(&profile{dir, lock}).remove()
+		}
+	}
+}
+
+func (p *profile) writePreferences(anchors []Anchor) error {
+	type object = map[string]any
+	preferences, err := json.Marshal(object{
+		"credentials_enable_service":    false,
+		"credentials_enable_autosignin": false,
+		"profile":                       object{"password_manager_leak_detection": false},
+		"autofill":                      object{"profile_enabled": false, "credit_card_enabled": false},
+		"safebrowsing":                  object{"enabled": false},
+		"search":                        object{"suggest_enabled": false},
+		"alternate_error_pages":         object{"enabled": false},
+		"net":                           object{"network_prediction_options": 2},
+		"certificates":                  object{"ca_certificates_with_constraints": constrained(anchors)},
+	})
+	if err != nil {
+		return err
+	}
+	inner := filepath.Join(p.dir, "Default")
+	if err := os.Mkdir(inner, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(inner, "Preferences"), preferences, 0o600)
+}
+
+type constrainedCA struct {
+	Certificate []byte `json:"certificate"`
+	Constraints struct {
+		Names []string `json:"permitted_dns_names"`
+		CIDRs []string `json:"permitted_cidrs"`
+	} `json:"constraints"`
+}
+
+// constrained puts anchors in the form of Chromium's CACertificatesWithConstraints
+// policy, under which it verifies chains and names as for any other authority.
+func constrained(anchors []Anchor) []constrainedCA {
+	var all []constrainedCA
+	for _, anchor := range anchors {
+		var ca constrainedCA
+		// An empty list would permit everything of its kind.
+		ca.Constraints.Names = []string{"invalid"}
+		ca.Constraints.CIDRs = []string{"0.0.0.0/32"}
+		for _, host := range anchor.Hosts {
+			if addr, err := netip.ParseAddr(host); err == nil {
+				ca.Constraints.CIDRs = append(ca.Constraints.CIDRs, netip.PrefixFrom(addr, addr.BitLen()).String())
+			} else {
+				ca.Constraints.Names = append(ca.Constraints.Names, host)
+			}
+		}
+		for block, rest := pem.Decode([]byte(anchor.PEM)); block != nil; block, rest = pem.Decode(rest) {
+			ca.Certificate = block.Bytes
+			all = append(all, ca)
+		}
+	}
+	return all
+}
