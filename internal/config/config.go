@@ -1,0 +1,128 @@
+// Package config finds usher's home directory and reads config.yaml in it.
+//
+// Call [Load], then let command-line flags override the fields. The file holds
+// no policy and no secret: those are sealed in the vault.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// DefaultListen is where the server listens unless it is told otherwise.
+const DefaultListen = "127.0.0.1:7717"
+
+// Config is config.yaml. Its keys are the flags of `usher serve`, with _ for -.
+type Config struct {
+	Home string `yaml:"-"`
+
+	Listen        string `yaml:"listen"`
+	PublicURL     string `yaml:"public_url"`
+	Headed        bool   `yaml:"headed"`
+	AllowLoopback List   `yaml:"allow_loopback"`
+	AllowNet      List   `yaml:"allow_net"`
+	Unattended    bool   `yaml:"unattended"`
+
+	// PassphraseCommand is the argv of a program that prints the vault's passphrase.
+	PassphraseCommand []string `yaml:"passphrase_command"`
+}
+
+// List is a YAML list, or one value with commas, as a flag would take it.
+type List []string
+
+// UnmarshalYAML accepts both forms, with numbers or strings.
+func (l *List) UnmarshalYAML(decode func(any) error) error {
+	var items []string
+	if decode(&items) != nil {
+		items = make([]string, 1)
+		if err := decode(&items[0]); err != nil {
+			return err
+		}
+	}
+	*l = strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	return nil
+}
+
+// Load reads config.yaml under USHER_HOME. A missing file gives the defaults.
+func Load() (*Config, error) {
+	home, err := Home()
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{}
+	path := filepath.Join(home, "config.yaml")
+	if err := c.read(path); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	c.Home = home
+	if c.Listen == "" {
+		c.Listen = DefaultListen
+	}
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
+		return nil, fmt.Errorf("%s: listen is %q; write HOST:PORT, such as %s", path, c.Listen, DefaultListen)
+	}
+	return c, nil
+}
+
+func (c *Config) read(path string) error {
+	raw, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return err
+	}
+	raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
+	err = yaml.NewDecoder(bytes.NewReader(raw), yaml.Strict()).Decode(c)
+	var bad yaml.Error
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil
+	case errors.As(err, &bad) && bad.GetToken() != nil:
+		return fmt.Errorf("line %d: %s; the keys are listen, public_url, headed, allow_loopback, allow_net, unattended and passphrase_command (a list)",
+			bad.GetToken().Position.Line, bad.GetMessage())
+	}
+	return err
+}
+
+// Home returns USHER_HOME as an absolute path, or usher's folder in the user's data directory.
+func Home() (string, error) {
+	if home := os.Getenv("USHER_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	var data string
+	var err error
+	switch xdg := os.Getenv("XDG_DATA_HOME"); {
+	case runtime.GOOS == "darwin" || runtime.GOOS == "windows":
+		data, err = os.UserConfigDir()
+	case filepath.IsAbs(xdg):
+		data = xdg
+	default:
+		data, err = os.UserHomeDir()
+		data = filepath.Join(data, ".local", "share")
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot find your data directory (%w); set USHER_HOME", err)
+	}
+	return filepath.Join(data, "usher"), nil
+}
+
+// FilesDir is the folder through which an agent's uploads and downloads move.
+// It is named by the agent's id, so a later agent of the same name starts empty.
+func (c *Config) FilesDir(agentID string) string { return filepath.Join(c.Home, "files", agentID) }
