@@ -1,0 +1,52 @@
+# Each target installs what it lacks, and says so first. docs/testing.md describes them.
+
+export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+export CGO_ENABLED := 0
+
+# PKG narrows test and lint-go to some packages; ARGS goes to the command that the target runs.
+PKG ?= ./...
+FUZZTIME ?= 20s
+
+.PHONY: build demo test test-apps lint lint-go lint-js cross bench mutate score fuzz
+
+build:
+	go build -trimpath -o bin/usher ./cmd/usher
+
+demo: build
+	@scripts/need chromium
+	bin/usher demo
+
+test:
+	@scripts/need chromium clients
+	go test -timeout 30m $(ARGS) $(PKG)
+
+test-apps:
+	@scripts/need chromium clients
+	@test/apps/install
+	go test -timeout 30m -count=1 -tags apps $(ARGS) ./test/apps/...
+
+lint: lint-go lint-js
+
+lint-go:
+	@scripts/need golangci-lint
+	.tools/bin/golangci-lint run $(ARGS) $(PKG)
+
+lint-js:
+	@scripts/need clients
+	node_modules/.bin/eslint --max-warnings 0 .
+	node_modules/.bin/tsc -p tsconfig.json
+
+cross:
+	GOOS=windows go build ./...
+	GOOS=darwin go build ./...
+
+bench:
+	@scripts/need chromium clients
+	@go run ./bench $(ARGS)
+
+mutate:
+	@scripts/need chromium clients
+	scripts/mutate $(ARGS)
+
+fuzz:
+	scripts/fuzz $(FUZZTIME) $(PKG)
