@@ -1,0 +1,95 @@
+// Says what an element is to someone who operates the page: its role, its name and its state.
+var usherRoles = (() => {
+  const { attr, tag, matches } = usherDom;
+  /** @param {string} names */
+  const set = (names) => new Set(names.split(' '));
+
+  /** Controls that are named by what they show. */
+  const PRESSED = set('link button tab menuitem menuitemcheckbox menuitemradio option treeitem checkbox radio switch clickable draggable');
+  /** Controls that hold a value. */
+  const FIELDS = set('textbox searchbox spinbutton slider combobox listbox file color date time datetime-local month week');
+  /** Parts of a page that are worth a line and an indent. */
+  const GROUPS = set('banner navigation main contentinfo complementary search form dialog alertdialog alert menu tablist table grid tree radiogroup group');
+
+  const BY_TAG = new Map(Object.entries({
+    button: 'button', summary: 'button', textarea: 'textbox', img: 'img', iframe: 'iframe', frame: 'iframe',
+    nav: 'navigation', main: 'main', aside: 'complementary', search: 'search', form: 'form', dialog: 'dialog', fieldset: 'group',
+    table: 'table', tr: 'row', td: 'cell', th: 'cell', li: 'listitem', progress: 'progressbar', meter: 'progressbar',
+    h1: 'heading', h2: 'heading', h3: 'heading', h4: 'heading', h5: 'heading', h6: 'heading',
+    canvas: 'canvas', video: 'video', audio: 'audio',
+  }));
+  const BY_INPUT_TYPE = new Map(Object.entries({
+    submit: 'button', button: 'button', reset: 'button', image: 'button', search: 'searchbox', number: 'spinbutton', range: 'slider',
+    text: 'textbox', email: 'textbox', password: 'textbox', tel: 'textbox', url: 'textbox',
+  }));
+  const ARIA = new Set([...PRESSED, ...FIELDS, ...GROUPS, ...set('heading img row cell gridcell columnheader rowheader listitem progressbar')]);
+
+  /** Fields that have been password fields: "show password" changes the type, not the secret. @type {WeakSet<Element>} */
+  const passwords = (Reflect.get(globalThis, 'usherPasswordFields') ?? new WeakSet());
+  Reflect.set(globalThis, 'usherPasswordFields', passwords);
+
+  /** The role, or '' for plain content. @param {Element} el @param {string} name its tag */
+  function role(el, name = tag(el)) {
+    const given = attr(el, 'role');
+    if (given && ARIA.has(given)) return given;
+    if (name === 'a' || name === 'area') return el.hasAttribute('href') ? 'link' : '';
+    if (el instanceof HTMLInputElement) return BY_INPUT_TYPE.get(el.type) ?? el.type;
+    if (el instanceof HTMLSelectElement) return el.multiple ? 'listbox' : 'combobox';
+    return BY_TAG.get(name) ?? '';
+  }
+
+  /** Whether the element's value must never be read back. @param {Element} el */
+  function secret(el) {
+    if (!(el instanceof HTMLInputElement)) return false;
+    if (el.type === 'password' || /password/.test(el.autocomplete)) passwords.add(el);
+    if (passwords.has(el)) return true;
+    if (el.type !== 'text' || !el.value) return false;
+    return /passw(or)?d|passphrase/i.test(`${el.name} ${el.id}`) || getComputedStyle(el).getPropertyValue('-webkit-text-security') !== 'none';
+  }
+
+  /** @param {Element} el */
+  const disabled = (el) => matches(el, ':disabled,[aria-disabled=true]');
+
+  /** @param {Element} el */
+  const checked = (el) => (el instanceof HTMLInputElement ? el.checked : attr(el, 'aria-checked') === 'true');
+
+  /** What a field holds, as a person reads it. @param {Element} el @returns {string} */
+  function value(el) {
+    if (el instanceof HTMLSelectElement) return [...el.selectedOptions].map((o) => o.label).join(', ');
+    if (el instanceof HTMLInputElement && el.type === 'file') return [...(el.files ?? [])].map((f) => f.name).join(', ');
+    if (el instanceof HTMLInputElement || el instanceof HTMLTextAreaElement) return el.value;
+    if (el instanceof HTMLElement && el.isContentEditable) return el.innerText.replace(/\n+$/, '');
+    return attr(el, 'aria-valuetext') || attr(el, 'aria-valuenow');
+  }
+
+  /** @type {[word: string, css: string][]} */
+  const STATES = [
+    ['checked', ':checked,[aria-checked=true]'],
+    ['mixed', '[type=checkbox]:indeterminate,[aria-checked=mixed]'],
+    ['disabled', ':disabled,[aria-disabled=true]'],
+    ['readonly', '[readonly],[aria-readonly=true]'],
+    ['expanded', '[aria-expanded=true],details[open]>summary'],
+    ['collapsed', '[aria-expanded=false],details:not([open])>summary'],
+    ['selected', '[aria-selected=true]'],
+    ['pressed', '[aria-pressed=true]'],
+    ['current', '[aria-current]:not([aria-current=false])'],
+    ['invalid', ':user-invalid,[aria-invalid=true]'],
+  ];
+  const ANY_STATE = STATES.map(([, css]) => css).join();
+
+  /** The words for a control's state, each after a space. @param {Element} el */
+  function states(el) {
+    return matches(el, ANY_STATE) ? STATES.map(([word, css]) => (matches(el, css) ? ` ${word}` : '')).join('') : '';
+  }
+
+  /** A few words that tell which element is meant. @param {Element} el */
+  function describe(el) {
+    const id = attr(el, 'id');
+    const [style] = attr(el, 'class').trim().split(/\s+/);
+    const what = role(el) || `<${tag(el)}${id ? `#${id}` : style ? `.${style}` : ''}>`;
+    const name = usherDom.label(el).slice(0, 80);
+    return name ? `${what} ${JSON.stringify(name)}` : what;
+  }
+
+  return { PRESSED, FIELDS, GROUPS, role, secret, disabled, checked, value, states, describe };
+})();
