@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -76,6 +77,8 @@ func Launch(ctx context.Context, o Options) (*Browser, error) {
 		}
 		return nil, fmt.Errorf("%s did not start: %w", path, complaints.explain())
 	}
+	// No flag stops the crash handler, but without its folder it writes no dump of a page's memory.
+	_ = os.RemoveAll(crashDir(profile.dir))
 	b.Product, b.UserAgent = version.Product, version.UserAgent
 	return b, nil
 }

@@ -10,7 +10,7 @@ var commonFlags = []string{
 	"--no-startup-window", "--no-first-run", "--no-default-browser-check", "--disable-search-engine-choice-screen",
 	"--window-size=1280,807",
 
-	// No password manager or keychain sees what is typed, and no crash dump holds it.
+	// No password manager or keychain sees what is typed.
 	"--password-store=basic", "--use-mock-keychain",
 	"--disable-breakpad", "--disable-crash-reporter",
 	"--disable-extensions", "--disable-default-apps", "--disable-component-extensions-with-background-pages",
@@ -75,7 +75,7 @@ func (o Options) environment(profile string) []string {
 	if o.Headed {
 		inherited = append(inherited, "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
 	}
-	env := []string{"XDG_CONFIG_HOME=" + profile, "DBUS_SESSION_BUS_ADDRESS=disabled:"}
+	env := []string{"XDG_CONFIG_HOME=" + profile, "BREAKPAD_DUMP_LOCATION=" + crashDir(profile), "DBUS_SESSION_BUS_ADDRESS=disabled:"}
 	if len(profile) <= longestTempDir {
 		env = append(env, "TMPDIR="+profile)
 	}

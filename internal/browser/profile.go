@@ -41,6 +41,8 @@ func newProfile(anchors []Anchor) (*profile, error) {
 	return p, nil
 }
 
+func crashDir(profile string) string { return filepath.Join(profile, "crashes") }
+
 func (p *profile) remove() {
 	_ = os.RemoveAll(p.dir) // what is left is removed at a later launch
 	if p.lock != nil {
