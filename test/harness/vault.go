@@ -1,0 +1,6 @@
+package harness
+
+func (u *Usher) createVault() {
+	u.t.Helper()
+	u.Run("init")
+}
