@@ -2,7 +2,9 @@ package page
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -16,14 +18,14 @@ type key struct {
 	modifier         int // its bit, if it is held with other keys
 }
 
-const shiftBit = 8
+const metaBit, shiftBit = 4, 8
 
 // namedKeys is looked up in lower case.
 var namedKeys = func() map[string]key {
 	keys := map[string]key{
 		"alt":     {"Alt", "AltLeft", "", 18, 1},
 		"control": {"Control", "ControlLeft", "", 17, 2},
-		"meta":    {"Meta", "MetaLeft", "", 91, 4},
+		"meta":    {"Meta", "MetaLeft", "", 91, metaBit},
 		"shift":   {"Shift", "ShiftLeft", "", 16, shiftBit},
 		"enter":   {"Enter", "Enter", "\r", 13, 0},
 		"space":   {" ", "Space", " ", 32, 0},
@@ -44,16 +46,47 @@ var namedKeys = func() map[string]key {
 	} {
 		keys[alias] = keys[name]
 	}
+	if runtime.GOOS == "darwin" {
+		keys["controlormeta"] = keys["meta"]
+	}
 	return keys
 }()
+
+// punctuation places each sign on a US keyboard.
+var punctuation = func() map[byte]key {
+	keys := map[byte]key{}
+	for signs, k := range map[string]key{
+		";:": {code: "Semicolon", virtual: 186}, "=+": {code: "Equal", virtual: 187}, ",<": {code: "Comma", virtual: 188},
+		"-_": {code: "Minus", virtual: 189}, ".>": {code: "Period", virtual: 190}, "/?": {code: "Slash", virtual: 191},
+		"`~": {code: "Backquote", virtual: 192}, "[{": {code: "BracketLeft", virtual: 219}, `\|`: {code: "Backslash", virtual: 220},
+		"]}": {code: "BracketRight", virtual: 221}, `'"`: {code: "Quote", virtual: 222},
+	} {
+		keys[signs[0]], keys[signs[1]] = k, k
+	}
+	for digit, sign := range []byte(")!@#$%^&*(") {
+		keys[sign] = key{code: "Digit" + strconv.Itoa(digit), virtual: '0' + digit}
+	}
+	return keys
+}()
+
+// macCommands are the editing chords that macOS handles outside the page.
+var macCommands = map[string]string{"KeyA": "selectAll", "KeyC": "copy", "KeyV": "paste", "KeyX": "cut", "KeyZ": "undo"}
+
+// ErrUnknownKey means that a key's name is not one that Press knows.
+var ErrUnknownKey = errors.New("unknown key")
 
 func findKey(name string) (key, bool) {
 	if k, ok := namedKeys[strings.ToLower(name)]; ok {
 		return k, true
 	}
+	if len(name) == 4 && strings.HasPrefix(name, "Key") || len(name) == 6 && strings.HasPrefix(name, "Digit") {
+		name = strings.ToLower(name[len(name)-1:])
+	}
 	k := key{name: name, text: name}
 	switch upper := strings.ToUpper(name); {
 	case len(upper) != 1:
+	case punctuation[name[0]].code != "":
+		k.code, k.virtual = punctuation[name[0]].code, punctuation[name[0]].virtual
 	case upper >= "A" && upper <= "Z":
 		k.code, k.virtual = "Key"+upper, int(upper[0])
 	case upper >= "0" && upper <= "9":
@@ -73,7 +106,7 @@ func (p *Page) Press(ctx context.Context, chord string) error {
 	for i, name := range names {
 		var ok bool
 		if keys[i], ok = findKey(name); !ok {
-			return fmt.Errorf("unknown key %q: use a character or a name such as Enter, Tab or ArrowDown", name)
+			return fmt.Errorf("%w %q: use a character or a name such as Enter, Tab or ArrowDown", ErrUnknownKey, name)
 		}
 	}
 	if ctx.Err() != nil {
@@ -82,12 +115,16 @@ func (p *Page) Press(ctx context.Context, chord string) error {
 	var sent []*cdp.Pending
 	held := 0
 	send := func(kind string, k key, text string) {
-		sent = append(sent, p.Session.Start("Input.dispatchKeyEvent", cdp.Params{
-			"type": kind, "key": k.name, "code": k.code, "windowsVirtualKeyCode": k.virtual, "modifiers": held, "text": text,
-		}))
+		event := cdp.Params{"type": kind, "key": k.name, "code": k.code, "windowsVirtualKeyCode": k.virtual, "modifiers": held, "text": text}
+		if command := macCommands[k.code]; runtime.GOOS == "darwin" && kind == "rawKeyDown" && held == metaBit && command != "" {
+			event["commands"] = []string{command}
+		}
+		sent = append(sent, p.Session.Start("Input.dispatchKeyEvent", event))
 	}
 	for _, k := range keys {
-		held |= k.modifier
+		if held |= k.modifier; held == shiftBit && strings.HasPrefix(k.code, "Key") {
+			k.name, k.text = strings.ToUpper(k.name), strings.ToUpper(k.text)
+		}
 		if k.text != "" && held&^shiftBit == 0 {
 			send("keyDown", k, k.text)
 		} else {
@@ -99,4 +136,22 @@ func (p *Page) Press(ctx context.Context, chord string) error {
 		send("keyUp", keys[i], "")
 	}
 	return asGone(cdp.WaitAll(ctx, sent...))
+}
+
+// Type presses a key for each character of text.
+func (p *Page) Type(ctx context.Context, text string) error {
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if err := p.Press(ctx, string(r)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Insert puts text in place of the selection at once, as an input method does.
+func (p *Page) Insert(ctx context.Context, text string) error {
+	if text == "" {
+		return p.Press(ctx, "Delete")
+	}
+	return asGone(p.Session.Call(ctx, "Input.insertText", cdp.Params{"text": text}, nil))
 }

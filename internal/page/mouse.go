@@ -70,18 +70,3 @@ func (f *Frame) corner(ctx context.Context, outer *cdp.Session) (Point, error) {
 	err = outer.Call(ctx, "DOM.getBoxModel", cdp.Params{"backendNodeId": owner}, &box)
 	return Point{box.Model.Content[0], box.Model.Content[1]}, err
 }
-
-// Click moves to a point and presses and releases the left button there.
-func (p *Page) Click(ctx context.Context, at Point) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	event := func(kind, button string, held, count int) *cdp.Pending {
-		return p.Session.Start("Input.dispatchMouseEvent", cdp.Params{
-			"type": kind, "x": at.X, "y": at.Y, "button": button, "buttons": held, "clickCount": count,
-		})
-	}
-	// Sent together, since a move on its own waits for the next frame.
-	return asGone(cdp.WaitAll(ctx,
-		event("mouseMoved", "none", 0, 0), event("mousePressed", "left", 1, 1), event("mouseReleased", "left", 0, 1)))
-}

@@ -69,7 +69,8 @@ var usherAct = (() => {
   /** Stops a press from reaching any other element that moves under the pointer meanwhile. @param {Element} el */
   function guard(el) {
     aimed.stop.abort();
-    const mine = (aimed = { el, missed: false, pressed: false, stop: new AbortController() });
+    aimed = { el, missed: false, pressed: false, stop: new AbortController() };
+    const mine = aimed;
     const signal = AbortSignal.any([mine.stop.signal, AbortSignal.timeout(5000)]);
     /** @param {MouseEvent} event */
     const check = (event) => {
