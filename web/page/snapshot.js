@@ -76,7 +76,7 @@ var usherSnapshot = (() => {
 
     /** @param {string} line */
     push(line) {
-      this.lines.push((this.bullet ? `${this.indent.slice(1)}-` : this.indent) + line);
+      this.lines.push((this.bullet ? `${this.indent.slice(1)}* ` : this.indent) + line);
       this.bullet = false;
     }
 
