@@ -14,8 +14,9 @@ type Request struct {
 	Method  string
 	URL     string
 	Started time.Time
+	FrameID string
 
-	frameID, loaderID string
+	loaderID string
 }
 
 // InFlight lists the requests that have not finished.
@@ -33,7 +34,7 @@ func (p *Page) InFlight() []Request {
 // reports no end for them. The caller holds p.mu.
 func (p *Page) dropRequests(frameID, keepLoader string) {
 	for id, r := range p.requests {
-		if r.frameID == frameID && r.loaderID != keepLoader {
+		if r.FrameID == frameID && r.loaderID != keepLoader {
 			delete(p.requests, id)
 		}
 	}
