@@ -1,0 +1,58 @@
+package scope
+
+import (
+	"slices"
+	"strings"
+
+	"usher/internal/browser"
+	"usher/internal/egress"
+	"usher/internal/site"
+)
+
+// Grants are what the owner has given one agent.
+type Grants struct {
+	// Name is the agent's, for advice on how to allow what was refused.
+	Name string
+	// Sites are those it may sign in to. A site of which it holds only a capture
+	// is not among them, and so opens no address.
+	Sites     []site.Site
+	Allow     site.Hosts
+	OnlyHosts site.Hosts
+}
+
+func (g Grants) rules() egress.Rules {
+	rules := egress.Rules{Agent: g.Name, Local: g.Allow, Only: g.OnlyHosts}
+	for _, s := range g.Sites {
+		rules.Local = rules.Local.With(s.Hosts...).With(s.AppHosts...)
+	}
+	return rules
+}
+
+// MayRead reports whether a client may see a cookie. One that is HttpOnly must
+// belong to a site that exports its session, and could belong to no other.
+func (g Grants) MayRead(c browser.Cookie) bool {
+	if !c.HTTPOnly {
+		return true
+	}
+	exported := false
+	for _, s := range g.Sites {
+		if mayBelongTo(c, s) {
+			if !s.ExportSession {
+				return false
+			}
+			exported = true
+		}
+	}
+	return exported
+}
+
+// mayBelongTo takes the whole registrable domain as a site's, since a sign-in
+// may land anywhere in it. Two servers on one host are told apart by port.
+func mayBelongTo(c browser.Cookie, s site.Site) bool {
+	name := strings.Trim(c.Domain, ".[]")
+	hostOnly := !strings.HasPrefix(c.Domain, ".")
+	return slices.ContainsFunc(s.AllHosts(), func(h site.Host) bool {
+		otherServer := hostOnly && h.Name == name && h.Port != 0 && c.SourcePort > 0 && c.SourcePort != h.Port
+		return !otherServer && site.SameSite(h.Name, name)
+	})
+}

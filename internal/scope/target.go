@@ -1,0 +1,167 @@
+package scope
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"usher/internal/cdp"
+)
+
+var errTabClosed = errors.New("the tab has been closed")
+
+// Target is a tab, frame or worker in an agent's context.
+type Target struct {
+	ID string
+	// Type is Chromium's. What people call a tab is a "page"; a "tab" is its Frame.
+	Type    string
+	Context *Context
+	// Frame is the target of type "tab" that holds this page, and Page the reverse.
+	Frame, Page *Target
+
+	subtype string
+	private bool
+	ready   chan struct{} // closed once it is prepared and, unless private, announced
+	life    context.Context
+	cancel  context.CancelCauseFunc
+	state   tabState
+
+	// Guarded by Scope.mu.
+	info      targetInfo
+	session   *cdp.Session
+	announced bool
+	holds     int // while above zero, the new target runs no script
+	dialog    bool
+}
+
+type targetInfo struct {
+	ID      string `json:"targetId"`
+	Type    string `json:"type"`
+	Subtype string `json:"subtype"`
+	URL     string `json:"url"`
+	Title   string `json:"title"`
+	Opener  string `json:"openerId"`
+	Context string `json:"browserContextId"`
+
+	raw jsontext.Value
+}
+
+// IsTab reports whether the target is what people call a tab.
+func (t *Target) IsTab() bool { return t.Type == "page" && t.subtype == "" }
+
+// pausesAtStart reports whether the tracker attaches to the target before it runs.
+func (t *Target) pausesAtStart() bool {
+	return t.IsTab() || t.Type == "service_worker" || t.Type == "shared_worker"
+}
+
+func (t *Target) snapshot() targetInfo {
+	t.Context.Scope.mu.Lock()
+	defer t.Context.Scope.mu.Unlock()
+	return t.info
+}
+
+// URL is where the target is now.
+func (t *Target) URL() string { return t.snapshot().URL }
+
+// Title is the target's, as Chromium last reported it.
+func (t *Target) Title() string { return t.snapshot().Title }
+
+// Opener is the id of the tab that opened this one, if one did.
+func (t *Target) Opener() string { return t.snapshot().Opener }
+
+// Info is Chromium's Target.TargetInfo. It must not be changed.
+func (t *Target) Info() jsontext.Value { return t.snapshot().raw }
+
+// Session is the scope's own session on a tab, with the Page domain enabled.
+// Other packages attach their own.
+func (t *Target) Session() *cdp.Session {
+	t.Context.Scope.mu.Lock()
+	defer t.Context.Scope.mu.Unlock()
+	return t.session
+}
+
+// Life ends when the target is gone.
+func (t *Target) Life() context.Context { return t.life }
+
+// Close closes a tab without asking its page, and waits until it is gone.
+func (t *Target) Close(ctx context.Context) error {
+	t.Context.Browser.Root.Start("Target.closeTarget", cdp.Params{"targetId": t.ID})
+	select {
+	case <-t.life.Done():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// discard takes a target from the agent at once, and closes it.
+func (t *Target) discard(why error) {
+	t.gone(why)
+	t.Context.Browser.Root.Start("Target.closeTarget", cdp.Params{"targetId": t.ID})
+}
+
+// Hold keeps a new tab or worker from running until release is called. It has
+// that effect only while a watcher is being told Opened; otherwise it returns nil.
+func (t *Target) Hold() (release func()) {
+	s := t.Context.Scope
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.holds == 0 {
+		return nil
+	}
+	t.holds++
+	return sync.OnceFunc(t.release)
+}
+
+func (t *Target) release() {
+	s := t.Context.Scope
+	s.mu.Lock()
+	t.holds--
+	last, session := t.holds == 0, t.session
+	s.mu.Unlock()
+	if !last {
+		return
+	}
+	session.Send("Runtime.runIfWaitingForDebugger", nil, nil)
+	if !t.IsTab() {
+		session.Detach() // a worker that is attached to never stops
+	}
+}
+
+// prepare runs while a new tab or worker is paused.
+func (t *Target) prepare(session *cdp.Session) {
+	defer t.release()
+	if t.IsTab() && !t.private {
+		session.Listen(t.followDialogs)
+		session.Send("Page.enable", nil, nil)
+		ctx, cancel := context.WithTimeout(t.life, patience)
+		defer cancel()
+		t.opened(ctx, session)
+	}
+	if t.Frame != nil {
+		t.Frame.announce()
+	}
+	t.announce()
+	close(t.ready)
+}
+
+func (t *Target) followDialogs(m cdp.Message) {
+	if opening := m.Method == "Page.javascriptDialogOpening"; opening || m.Method == "Page.javascriptDialogClosed" {
+		t.Context.Scope.mu.Lock()
+		defer t.Context.Scope.mu.Unlock()
+		t.dialog = opening
+	}
+}
+
+// DismissDialog cancels the alert, confirm or prompt that is stopping a tab, if
+// there is one. A client that attaches after a dialog has opened cannot answer it.
+func (t *Target) DismissDialog() {
+	t.Context.Scope.mu.Lock()
+	open, session := t.dialog, t.session
+	t.Context.Scope.mu.Unlock()
+	if open {
+		session.Send("Page.handleJavaScriptDialog", []byte(`{"accept":false}`), nil)
+	}
+}

@@ -1,0 +1,202 @@
+package scope
+
+import (
+	"context"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"usher/internal/browser"
+	"usher/internal/cdp"
+)
+
+// tracker is the only listener to a browser's targets and downloads. Chromium
+// reports those of every context alike, and would let one client's auto-attach
+// pause another's tabs, so no agent ever turns on either itself.
+type tracker struct {
+	browser *browser.Browser
+	transit string
+	// downloadSession has download events on. Setting a context's behaviour on
+	// any other session leaves that be.
+	downloadSession *cdp.Session
+
+	// frame is the last target of type "tab". Chromium reports one just before its page.
+	frame *targetInfo
+
+	mu        sync.Mutex
+	contexts  map[string]*Context
+	targets   map[string]*Target
+	downloads map[string]*transfer
+}
+
+func track(b *browser.Browser, transit string) (*tracker, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	k := &tracker{browser: b, transit: transit,
+		contexts: map[string]*Context{}, targets: map[string]*Target{}, downloads: map[string]*transfer{}}
+	b.Root.Listen(k.onTarget)
+	discover := b.Root.Start("Target.setDiscoverTargets", cdp.Params{"discover": true, "filter": []cdp.Params{{}}})
+	pause := b.Root.Start("Target.setAutoAttach", cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
+		"filter": []cdp.Params{{"type": "page"}, {"type": "service_worker"}, {"type": "shared_worker"}}})
+	var err error
+	if k.downloadSession, err = b.Root.AttachToBrowser(ctx); err == nil {
+		k.downloadSession.Listen(k.onDownload)
+		err = cdp.WaitAll(ctx, discover, pause)
+	}
+	if err != nil {
+		b.Close() // so that the next agent gets a new one
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *tracker) add(c *Context) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.contexts[c.ID] = c
+}
+
+// remove also ends what Chromium did not report the end of, as after a crash.
+func (k *tracker) remove(c *Context) {
+	var left []*Target
+	k.mu.Lock()
+	delete(k.contexts, c.ID)
+	for id, t := range k.targets {
+		if t.Context == c {
+			left = append(left, t)
+			delete(k.targets, id)
+		}
+	}
+	for guid, d := range k.downloads {
+		if d.Context == c {
+			delete(k.downloads, guid)
+		}
+	}
+	k.mu.Unlock()
+	for _, t := range left {
+		t.gone(context.Cause(c.life))
+	}
+}
+
+func (k *tracker) context(id string) *Context {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.contexts[id]
+}
+
+func (k *tracker) target(id string) *Target {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.targets[id]
+}
+
+func (k *tracker) onTarget(m cdp.Message) {
+	var event struct {
+		Info    jsontext.Value `json:"targetInfo"`
+		ID      string         `json:"targetId"`
+		Session string         `json:"sessionId"`
+		Waiting bool           `json:"waitingForDebugger"`
+	}
+	if m.Decode(&event) != nil {
+		return
+	}
+	info := targetInfo{ID: event.ID, raw: event.Info}
+	if event.Info != nil && (cdp.Message{Body: event.Info}).Decode(&info) != nil {
+		return
+	}
+	t := k.target(info.ID)
+	switch {
+	case m.Method == "Target.targetCreated":
+		k.created(info)
+	case m.Method == "Target.attachedToTarget":
+		k.attached(t, k.browser.Conn.Session(event.Session), event.Waiting)
+	case t == nil:
+	case m.Method == "Target.targetInfoChanged":
+		t.Context.Scope.tell(Event{Kind: Changed, Target: t}, func() bool {
+			t.info = info
+			return t.announced && !privileged(info.URL)
+		})
+		t.discardIfPrivileged()
+	case m.Method == "Target.targetCrashed":
+		t.Context.Scope.tell(Event{Kind: Crashed, Target: t, Params: m.Body}, func() bool { return t.announced })
+	case m.Method == "Target.targetDestroyed":
+		k.mu.Lock()
+		delete(k.targets, t.ID)
+		k.mu.Unlock()
+		t.gone(errTabClosed)
+	}
+}
+
+func (k *tracker) created(info targetInfo) {
+	c := k.context(info.Context)
+	if c == nil {
+		return
+	}
+	if info.Type == "tab" {
+		k.frame = &info
+		return
+	}
+	t := newTarget(c, info)
+	made := []*Target{t}
+	if t.IsTab() && k.frame != nil && k.frame.Context == c.ID {
+		t.Frame, k.frame = newTarget(c, *k.frame), nil
+		t.Frame.Page = t
+		made = []*Target{t.Frame, t}
+	}
+
+	c.Scope.mu.Lock()
+	private := c.helpers[info.URL]
+	delete(c.helpers, info.URL)
+	for _, each := range made {
+		each.private = private
+	}
+	c.targets = append(c.targets, made...)
+	full := c.Scope.checkTabs(0)
+	c.Scope.mu.Unlock()
+	k.mu.Lock()
+	for _, each := range made {
+		k.targets[each.ID] = each
+	}
+	k.mu.Unlock()
+
+	t.discardIfPrivileged()
+	switch {
+	case t.IsTab() && !private && full != nil:
+		t.discard(full)
+	case !t.pausesAtStart():
+		t.announce()
+	}
+}
+
+func newTarget(c *Context, info targetInfo) *Target {
+	t := &Target{ID: info.ID, Type: info.Type, subtype: info.Subtype, Context: c, info: info, ready: make(chan struct{})}
+	t.life, t.cancel = context.WithCancelCause(context.Background())
+	return t
+}
+
+// attached is also told of the sessions that other packages open on the root.
+// The tracker's own is a target's first.
+func (k *tracker) attached(t *Target, session *cdp.Session, waiting bool) {
+	first := false
+	if t != nil && t.pausesAtStart() && t.life.Err() == nil {
+		t.Context.Scope.mu.Lock()
+		if first = t.session == nil; first {
+			t.session, t.holds = session, 1
+		}
+		t.Context.Scope.mu.Unlock()
+	}
+	switch {
+	case first:
+		go t.prepare(session)
+	case waiting:
+		session.Send("Runtime.runIfWaitingForDebugger", nil, nil)
+		session.Detach()
+	}
+}
+
+// discardIfPrivileged is the second line of defence: no command leads to such a page.
+func (t *Target) discardIfPrivileged() {
+	if t.life.Err() == nil && privileged(t.URL()) {
+		t.discard(ErrScheme)
+	}
+}
