@@ -1,0 +1,126 @@
+// Finds the things that can be pressed, and picks the one that sends a form.
+var usherButtons = (() => {
+  const { attr, matches } = usherDom;
+  const { fold, says } = usherWords;
+
+  /**
+   * @typedef {object} Button
+   * @property {HTMLElement} el
+   * @property {string} shown Its name, folded.
+   * @property {string} coded Its id, class and the like, folded.
+   * @property {string} href Where it leads, if to another page.
+   */
+
+  const NATIVE = 'button,input:is([type=submit i],[type=button i],[type=image i])';
+  const DECLARED = `${NATIVE},a,summary,[role=button],[role=link],[role=tab],[role=menuitem]`;
+  const STYLED = ':is([onclick],[tabindex="0"],[type=submit],[class*=btn i],[class*=button i],[class*=submit i],[id*=submit i],[id*=btn i])';
+  const PRESSABLE = `${DECLARED},${STYLED}:not(input,select,textarea,form,label,body,svg,svg *)`;
+  const NAMING = ['id', 'name', 'class', 'data-testid'];
+
+  /** @type {() => Map<HTMLElement, Button>} */
+  const described = usherDom.perLook(() => new Map());
+
+  /** @param {HTMLElement} el @returns {Button} */
+  function describe(el) {
+    let button = described().get(el);
+    if (!button) {
+      const href = attr(el, 'href');
+      const coded = fold(NAMING.map((name) => attr(el, name).slice(0, 120)).join(' '));
+      button = { el, shown: fold(usherDom.label(el).slice(0, 120)), coded, href: /^(#|javascript:|$)/i.test(href) ? '' : href };
+      described().set(el, button);
+    }
+    return button;
+  }
+
+  /**
+   * The controls under scope, leaving out the wrappers and the parts of other controls.
+   * Of very many, it keeps both ends, where a page's own controls are.
+   * @param {Document | Element} scope
+   * @returns {Button[]}
+   */
+  function within(scope) {
+    const every = usherDom.all(PRESSABLE, scope);
+    const found = every.length > 400 ? [...every.slice(0, 300), ...every.slice(-100)] : every;
+    const whole = found.filter((el) => matches(el, DECLARED) || !usherDom.closest(el, DECLARED));
+    const wraps = (/** @type {HTMLElement} */ el, /** @type {number} */ i) => i + 1 < whole.length && usherDom.contains(el, whole[i + 1]);
+    return whole.filter((el, i) => matches(el, NATIVE) || !(wraps(el, i) || (!matches(el, DECLARED) && el.querySelector('input')))).map(describe);
+  }
+
+  /** Plain elements that only a script makes pressable: a few words under a pointing hand, or that say to go on. @param {Element} scope */
+  function improvised(scope) {
+    return usherDom
+      .all('div,span,li,td,img', scope)
+      .slice(0, 300)
+      .filter((el) => !el.firstElementChild && !usherDom.closest(el, `${DECLARED},label,h1,h2,h3,legend`))
+      .map(describe)
+      .filter(({ el, shown }) => shown.length < 32 && (getComputedStyle(el).cursor === 'pointer' || says(shown, 'login', 'next')));
+  }
+
+  /** Whether a control signs in through another party. @param {Button} button */
+  function federated({ shown, coded, href }) {
+    if (says(shown, 'sso')) return true;
+    if (says(shown, 'provider')) return says(shown, 'with') || !says(shown, 'login', 'signup', 'next');
+    if (says(shown, 'password', 'email', 'handle', 'phone', 'code', 'passkey', 'passwordless')) return false;
+    if (says(shown, 'with') && says(shown, 'login', 'next', 'signup')) return !says(shown, 'terms');
+    return shown.length < 2 && says(coded + fold(href), 'provider', 'sso');
+  }
+
+  /** Whether a control does something other than send what was typed. @param {Button} button */
+  function sideways(button) {
+    const { el, shown, coded } = button;
+    if (matches(el, '[type=reset i],[role=tab],[role=switch],[role=checkbox],[role=combobox],[aria-pressed],summary')) return true;
+    if (shown.length < 2) return says(coded, 'reveal', 'forgot', 'aside', 'search', 'passkey') || federated(button);
+    const goes = says(shown, 'login', 'signup', 'next');
+    if (says(shown, 'forgot', 'passkey', 'passwordless', 'logout') || federated(button)) return true;
+    if (says(shown, 'aside')) return !(goes && says(shown, 'terms', 'remember'));
+    return !goes && says(shown + coded, 'reveal');
+  }
+
+  /** The form that pressing this sends without any script. @param {HTMLElement} el */
+  function sends(el) {
+    return (el instanceof HTMLButtonElement || el instanceof HTMLInputElement) && /^(submit|image)$/.test(el.type) ? el.form : null;
+  }
+
+  /**
+   * The best of some controls to send the given boxes, and its score. A score of 7 is beyond doubt.
+   * @param {Button[]} buttons
+   * @param {HTMLInputElement[]} boxes
+   * @param {{kind: string, layout: boolean}} options An empty kind weighs signing in and signing up alike.
+   */
+  function best(buttons, boxes, { kind, layout }) {
+    const [first, last] = [boxes[0], boxes[boxes.length - 1]];
+    const order = usherDom.inOrder([first, last, ...buttons.map((b) => b.el)]);
+    /** @param {Button} button */
+    const weigh = (button) => {
+      const { el, shown, coded, href } = button;
+      if (sideways(button)) return 0;
+      const seen = usherDom.visible(el);
+      if (layout && !seen) return 0;
+      const [login, signup, next] = [says(shown, 'login'), says(shown, 'signup'), says(shown, 'next')];
+      if (kind === 'login' && !login && !next && (signup || says(shown, 'destructive', 'change', 'search', 'outreach'))) return 0;
+      const native = sends(el) !== null && sends(el) === last.form;
+      let score = native ? 3 : matches(el, NATIVE) ? 1 : 0;
+      if (matches(el, '[type=submit i],[type=image i]')) score += 1.5;
+      if (sends(el) && last.form && !native) score -= 5;
+      if (kind === 'signup' ? signup : login || (signup && !kind)) score += 4;
+      else if (next || (kind !== 'login' && says(shown, 'change', 'outreach', 'search', 'destructive'))) score += 3;
+      else if (login) score -= 2;
+      if (/submit|primary/.test(coded) || says(coded, 'login', 'next')) score += 1;
+      if (shown.length < 2 && !native) score -= 1;
+      if (href) score -= 4;
+      if (shown.length > 50) score -= 2;
+      const at = order.indexOf(el);
+      score += at > order.indexOf(last) ? 1.5 : at < order.indexOf(first) ? -3 : 0;
+      return seen || !usherDom.visible(last) ? score : score - 3;
+    };
+    /** @type {{button: Button | null, score: number}} */
+    let top = { button: null, score: 1.4 };
+    for (const button of buttons) {
+      const score = weigh(button);
+      if (score > top.score) top = { button, score };
+    }
+    return top;
+  }
+
+  return { NATIVE, describe, within, improvised, federated, sideways, sends, best };
+})();

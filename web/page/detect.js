@@ -1,0 +1,235 @@
+// Finds a page's login and sign-up forms and the role of each box in them. docs/detection.md explains the evidence.
+var usherDetect = (() => {
+  const { attr, text, all } = usherDom;
+  const { fold, says } = usherWords;
+  const { identity } = usherBoxes;
+
+  /**
+   * @typedef {ReturnType<typeof usherGroups.of>[number]} Group
+   * @typedef {Group['fields'][number]} Field
+   * @typedef {'login' | 'signup' | 'other'} Kind
+   * @typedef {'username' | 'password' | 'new_password' | 'code' | ''} Role
+   * @typedef {object} Form
+   * @property {Kind} kind
+   * @property {HTMLElement} root
+   * @property {{el: HTMLInputElement, role: Role, purpose?: string, part?: string}[]} fields Only a sign-up form's names and phone have no role.
+   * @property {HTMLElement | null} submit It may be disabled until keys are pressed.
+   * @property {HTMLElement | null} remember
+   * @property {HTMLElement[]} terms
+   */
+
+  const HEADINGS = 'h1,h2,h3,h4,h5,legend,[role=heading],[class*=title i],[class*=heading i]';
+
+  /** Whether the page links to a way out, as one does once signed in. */
+  const offersExit = usherDom.perLook(
+    () => all(':is([href*=logout i],[href*=signout i],[href*=sign_out i],[href*=sign-out i],[action*=logout i],[action*=signout i])').length > 0,
+  );
+
+  /** 1 for words of signing up, -1 for words of signing in, 0 for both or neither. @param {string} words */
+  const lean = (words) => Number(says(words, 'signup')) - Number(says(words, 'login'));
+
+  /** The words on a checkbox or beside it. @param {HTMLElement} box */
+  function checkboxWords(box) {
+    const up = usherDom.parent(box);
+    const beside = up && all('input', up).length < 2 ? text(up, 200) : (box.nextSibling?.textContent ?? '');
+    return fold(`${usherDom.label(box) || beside} ${attr(box, 'name')} ${attr(box, 'id')}`);
+  }
+
+  /** Everything around a form's boxes that tells what it is for. @param {Group} group @param {boolean} layout */
+  function surroundings({ fields, root, area, form, buttons }, layout) {
+    const boxes = fields.map((field) => field.el);
+    const inView = (/** @type {HTMLElement} */ el) => usherDom.drawn(el) || (!layout && !usherDom.drawn(boxes[0]));
+    const submit = usherButtons.best(buttons, boxes, { kind: '', layout }).button;
+    const before = usherDom.inOrder([boxes[0], ...all(HEADINGS, area).slice(0, 30).filter((el) => inView(el) && !usherDom.contains(el, boxes[0]))]);
+    const headings = before.slice(0, before.indexOf(boxes[0])).map((el) => fold(text(el, 100))).reverse();
+    const checkboxes = all('input[type=checkbox i],[role=checkbox]', root)
+      .slice(0, 20)
+      .filter((box) => inView(usherDom.parent(box) ?? box))
+      .map((el) => ({ el, words: checkboxWords(el) }));
+    const action = form ? attr(form, 'action').split(/[?;]/)[0].replace(/^(\w+:)?\/\/[^/]*/, '') : '';
+    return {
+      submit: submit?.shown ?? '',
+      submitCoded: submit?.coded ?? '',
+      heading: headings.slice(0, 3).find((words) => says(words, 'login', 'signup', 'forgot', 'outreach', 'change')) ?? '',
+      coded: fold([action, ...['id', 'name', 'class', 'aria-label'].map((name) => attr(form ?? root, name))].join(' ')),
+      page: fold(`${document.title} ${/^https?:$/.test(location.protocol) ? location.pathname + location.hash : ''}`),
+      links: usherButtons.within(area).filter((button) => button !== submit && inView(button.el) && !usherButtons.federated(button)),
+      prose: fold(text(area, 1500)),
+      remember: checkboxes.find(({ words }) => says(words, 'remember'))?.el ?? null,
+      terms: checkboxes.filter(({ words }) => says(words, 'terms') && !says(words, 'remember') && !/ news ?letter| marketing| offers/.test(words)).map(({ el }) => el),
+    };
+  }
+  /** @typedef {ReturnType<typeof surroundings>} Surroundings */
+
+  /** The weight of evidence that a form signs up (above zero) or in (below). @param {Field[]} fields @param {Surroundings} near */
+  function weigh(fields, near) {
+    const passwords = fields.filter((f) => f.meaning === 'password');
+    const count = (/** @type {string[]} */ ...meanings) => fields.filter((f) => meanings.includes(f.meaning)).length;
+    const link = (/** @type {Parameters<typeof says>[1]} */ name) => near.links.some((b) => says(b.shown, name));
+    const noAccount = says(near.prose, 'noAccount');
+    /** @type {[number, boolean | number][]} */
+    const evidence = [
+      [5, lean(near.submit)],
+      [1.5, lean(near.submitCoded)],
+      [3, lean(near.heading)],
+      [2.5, lean(near.coded)],
+      [1.5, lean(fields.map((f) => f.coded).join(''))],
+      [1, lean(near.page)],
+      [6, passwords.length > 1],
+      [-3, passwords.some((f) => f.auto.includes('current-password'))],
+      [1.5, passwords.some((f) => f.auto.includes('new-password'))],
+      [2.5, passwords.some((f) => says(f.shown, 'fresh') || usherPhrases(f.shown, 'rule') || f.el.hasAttribute('passwordrules'))],
+      [2, Math.min(3, count('name', 'personal'))],
+      [3, count('email', 'handle') > 1],
+      [2, fields.length > 4],
+      [2, near.terms.length > 0],
+      [-2, near.remember !== null],
+      [-3, link('forgot')],
+      [1, Number(link('login')) - Number(link('signup'))],
+      [2, noAccount ? -1 : says(near.prose, 'haveAccount')],
+    ];
+    return evidence.reduce((sum, [weight, sign]) => sum + weight * Number(sign), 0);
+  }
+
+  /** The kind of a form with a password. @param {Field[]} fields @param {Surroundings} near @param {number} weight @returns {Kind} */
+  function kindWithPassword(fields, near, weight) {
+    const passwords = fields.filter((f) => f.meaning === 'password');
+    const named = fields.some((f) => identity(f) >= 0);
+    if (passwords.length > 1 && (passwords.length > 2 || passwords.some(isCurrent)) && weight < 12 && !says(near.submit, 'login', 'signup')) return 'other';
+    if (!says(near.submit, 'login', 'signup')) {
+      const alters = says(near.submit, 'change', 'destructive', 'outreach') || (says(near.heading, 'change', 'forgot') && !lean(near.heading));
+      const invited = lean(near.heading + near.coded) > 0 || (named && passwords.length > 1 && weight > 6);
+      if (alters) return invited ? 'signup' : 'other';
+      if (passwords.length > 1 && !named) return invited || lean(near.page) > 0 ? 'signup' : 'other';
+      if (offersExit() && !says(near.heading + near.coded + near.page, 'login') && !says(near.submit, 'next')) return 'other';
+    }
+    return weight > 1.5 ? 'signup' : 'login';
+  }
+
+  /** The kind of a form that asks only who you are. @param {Group} group @param {Field} who @param {Surroundings} near @param {number} weight @returns {Kind} */
+  function kindWithoutPassword({ fields, root }, who, near, weight) {
+    const own = near.submit + near.heading + near.coded + who.coded;
+    const few = fields.filter((f) => !f.hidden && f.meaning !== 'captcha').length <= 3;
+    if (few && lean(near.submit) < 0 && !says(near.heading + near.coded, 'outreach', 'forgot')) return 'login';
+    if (says(own, 'outreach', 'forgot', 'search') || all('textarea', root).some(usherDom.visible)) return 'other';
+    if (says(near.submit, 'change', 'destructive') && !says(near.submit, 'signup')) return 'other';
+    const addressed = says(near.submit + near.heading + near.coded, 'login');
+    if (weight >= 3 && says(own, 'signup') && !(addressed && few)) return says(near.prose, 'outreach') && few ? 'other' : 'signup';
+    if (!few || fields.some((f) => f.meaning === 'personal') || (identity(who) < 0 && !addressed)) return 'other';
+    if (addressed || near.remember) return 'login';
+    if (offersExit() || usherDom.closest(root, 'footer,aside,nav') || says(near.prose, 'outreach') && !says(near.page, 'login')) return 'other';
+    const awaitsPassword = usherBoxes.every().some((el) => el.type === 'password' && usherDom.contains(root, el));
+    if (awaitsPassword || /\busername\b/.test(who.auto) || near.links.some((b) => says(b.shown, 'forgot'))) return 'login';
+    if (says(near.page, 'login')) return 'login';
+    // With no telling word, a login's first step is still all that its page is for.
+    const alone = usherBoxes.live().length === fields.length && all('a[href]').length < 15;
+    const foreign = !/^(en|$)/i.test(document.documentElement.lang);
+    return alone && identity(who) >= 3 && (says(near.submit, 'next') || who.meaning !== 'email' || foreign) ? 'login' : 'other';
+  }
+
+  /** @param {Field} field */
+  const isCurrent = (field) => field.auto.includes('current-password') || says(field.words, 'current');
+
+  /** The box that takes the identifier: the likeliest, and of equals the nearest before the password. @param {Field[]} fields */
+  function identifier(fields) {
+    const at = fields.findIndex((f) => f.meaning === 'password');
+    const scored = fields.map((field, i) => {
+      const place = at < 0 ? -i / 10 : i > at ? -4 : i === at - 1 ? 0.9 : 0;
+      const searchTyped = field.meaning === 'search' && i === at - 1 && !says(field.words, 'search');
+      return { field, score: (searchTyped ? 0 : identity(field)) + place - (field.hidden ? 4 : 0) };
+    });
+    const [top] = scored.sort((a, b) => b.score - a.score);
+    return top.score > (top.field.hidden ? -4.5 : -3) ? top.field : null;
+  }
+
+  /** The boxes that take a one-time code. @param {Field[]} fields @param {Surroundings} near */
+  function codes(fields, near) {
+    const cells = usherBoxes.codeCells(fields);
+    if (cells.length) return cells;
+    const named = fields.filter((f) => f.meaning === 'code');
+    if (named.length) return named.slice(0, 1);
+    const shown = fields.filter((f) => !f.hidden);
+    if (shown.length !== 1) return [];
+    const [{ el, words, meaning }] = shown;
+    if (!/^(email|phone|)$/.test(meaning) || el.type === 'email' || says(words, 'notOneTime')) return [];
+    const digits = /^(numeric|tel)$/.test(el.inputMode) || /^(number|tel)$/.test(el.type) || /\d|\\d/.test(el.pattern);
+    const short = (el.maxLength >= 4 && el.maxLength <= 8) || /\{[4-8][,}]/.test(el.pattern);
+    const told = says(near.prose + near.page + near.coded, 'oneTime');
+    if (says(words, 'code')) return told || digits || short || (!offersExit() && all('a[href]').length < 15) ? shown : [];
+    if (meaning || says(words, 'who')) return [];
+    return (digits && short) || told || ((digits || short) && says(near.prose, 'code')) ? shown : [];
+  }
+
+  /** Of a saved page's boxes, drops the hidden ones that have a counterpart in sight. @param {Field[]} fields */
+  function withoutDecoys(fields) {
+    const seen = new Set(fields.filter((f) => !f.hidden).map((f) => f.meaning === 'password'));
+    return fields.filter((f) => !f.hidden || !seen.has(f.meaning === 'password'));
+  }
+
+  /** @param {Group} group @param {boolean} layout @returns {{form: Form, rank: number}} */
+  function read(group, layout) {
+    const near = surroundings({ ...group, fields: withoutDecoys(group.fields) }, layout);
+    const code = codes(withoutDecoys(group.fields), near);
+    const fields = withoutDecoys(group.fields).filter((f) => !code.includes(f));
+    const passwords = fields.filter((f) => f.meaning === 'password');
+    const who = fields.length ? identifier(fields) : null;
+    const weight = weigh(fields, near);
+
+    /** @type {Kind} */
+    let kind = 'other';
+    if (passwords.length) kind = kindWithPassword(fields, near, weight);
+    else if (code.length) kind = fields.length > 2 || says(near.submit, 'change', 'destructive') ? 'other' : lean(near.submit) > 0 && who ? 'signup' : 'login';
+    else if (who) kind = kindWithoutPassword(group, who, near, weight);
+
+    /** @param {Field} field @returns {Role} */
+    const role = (field) => {
+      if (code.includes(field)) return kind === 'other' ? '' : 'code';
+      if (field.meaning === 'password') {
+        if (kind !== 'other') return kind === 'signup' ? 'new_password' : field === passwords[0] ? 'password' : '';
+        const first = field === passwords[0] && passwords.length !== 2 && !says(field.words, 'fresh') && !field.auto.includes('new-password');
+        return isCurrent(field) || first ? 'password' : 'new_password';
+      }
+      if (kind === 'other') return '';
+      if (kind === 'login') return field === who && (!code.length || passwords.length > 0 || identity(field) > 0) ? 'username' : '';
+      return /^(email|handle)$/.test(field.meaning) || (field === who && identity(field) >= 0) ? 'username' : '';
+    };
+    /** @param {Field} field @returns {Form['fields'][number]} */
+    const entry = (field) => {
+      const { el, meaning, words } = field;
+      const found = { el, role: role(field) };
+      if (kind !== 'signup') return found;
+      if (meaning === 'name') return { ...found, purpose: meaning, part: nameField(words, field.auto) };
+      return /^(email|handle|phone)$/.test(meaning) ? { ...found, purpose: meaning } : found.role === 'username' ? { ...found, purpose: 'handle' } : found;
+    };
+    const listed = withoutDecoys(group.fields).map(entry).filter((f) => f.role || f.purpose);
+    const typed = listed.filter((f) => layout || usherDom.drawn(f.el) || !listed.some((g) => usherDom.drawn(g.el))).map((f) => f.el);
+    const submit = typed.length ? (usherButtons.best(group.buttons, typed, { kind, layout }).button?.el ?? null) : null;
+    const rank = { login: 300, signup: 200, other: 100 }[kind] + (passwords.length ? 40 : 0) + (who ? 5 : 0) - (group.fields.every((f) => f.hidden) ? 50 : 0);
+    return {
+      form: { kind, root: group.root, fields: listed, submit, remember: near.remember, terms: near.terms },
+      rank: rank + (usherDom.closest(group.root, 'dialog,[role=dialog]') ? 10 : 0) + (kind === 'signup' ? weight : -weight) / 4,
+    };
+  }
+
+  /** Which part of a person's name a box takes. @param {string} words @param {string} auto */
+  function nameField(words, auto) {
+    const [given, family] = [says(words + fold(auto), 'given'), says(words + fold(auto), 'family')];
+    return given === family ? 'full' : given ? 'given' : 'family';
+  }
+
+  /**
+   * The page's forms that hold a credential, best first.
+   * @param {{layout?: boolean}} options With layout false, for a saved page without its styles and scripts, hidden forms count too.
+   * @returns {Form[]}
+   */
+  function forms({ layout = true } = {}) {
+    return usherGroups
+      .of(layout ? usherBoxes.live() : usherBoxes.saved(), layout)
+      .map((group) => read(group, layout))
+      .filter(({ form }) => form.fields.some((field) => field.role))
+      .sort((a, b) => b.rank - a.rank)
+      .map(({ form }) => form);
+  }
+
+  return { forms };
+})();

@@ -1,0 +1,159 @@
+// Reads what a page is telling its visitor: an error, a challenge, where a code went. signs.js exports these.
+var usherNotices = (() => {
+  const { all, attr, text, visible } = usherDom;
+  const { fold, says } = usherWords;
+  const tells = usherPhrases;
+
+  const BRIEF = 2000;
+  const ERROR_NAMES = ['error', 'danger', 'invalid', 'fail', 'negative', 'critical', 'err-', 'errmsg'];
+  const NOTICE_NAMES = ['alert', 'warn', 'flash', 'message', 'msg', 'notice', 'notif', 'toast', 'feedback', 'snack'];
+  const named = (/** @type {string[]} */ names) => names.map((name) => `[class*=${name} i],[id*=${name} i]`).join();
+  const ERRORS = `[role=alert],[aria-live=assertive],${named(ERROR_NAMES)}`;
+  const NOTICES = `[role=status],[role=alertdialog],[aria-live],output,${named(NOTICE_NAMES)}`;
+  const CALM = /(^|[\s_-])(success|info|positive|ok)($|[\s_-])|route-announcer/i;
+  const CAPTCHA_FRAME = /recaptcha\/.*\/(anchor|bframe)|hcaptcha|challenges\.cloudflare|turnstile|arkoselabs|funcaptcha|geetest|captcha/i;
+  const CAPTCHA_WIDGET =
+    '.g-recaptcha,.h-captcha,.cf-turnstile,.frc-captcha,.geetest_holder,.geetest_panel,#px-captcha,altcha-widget,[data-sitekey],#captcha,.captcha';
+
+  /** What the page says, or its open dialog if it has one. A page that says little has one purpose, which its words give. */
+  const page = usherDom.perLook(() => {
+    const dialog = all('dialog[open],[role=dialog],[role=alertdialog]').filter(visible).find((el) => !tells(fold(text(el)), 'cookies'));
+    const scope = dialog ?? all('main,[role=main]').find(visible) ?? document.body ?? document.documentElement;
+    const raw = text(scope, BRIEF);
+    const headings = all('h1,h2,h3,[role=heading]', scope).slice(0, 4).filter(usherDom.drawn).map((el) => text(el, 150));
+    return { scope, words: fold(raw), heading: fold(`${headings.join(' ')} ${dialog ? '' : document.title}`), brief: raw.length < BRIEF };
+  });
+
+  /** Whether a CAPTCHA is waiting for a person. One that runs unseen, or has already passed, is not. */
+  function captcha() {
+    if (usherBoxes.live().some((field) => field.meaning === 'captcha')) return true;
+    const answers = all(':is(input,textarea):is([name$=captcha-response],[name$=turnstile-response])');
+    if (answers.length && answers.every((el) => /** @type {HTMLInputElement} */ (el).value)) return false;
+    const shows = (/** @type {HTMLElement} */ el) =>
+      usherDom.box(el).height > 15 && visible(el) && !usherDom.closest(el, '.grecaptcha-badge,[data-size=invisible]');
+    const frame = (/** @type {HTMLElement} */ el) => CAPTCHA_FRAME.test(attr(el, 'src') + attr(el, 'title')) && !/size=invisible|checkbox-invisible/.test(attr(el, 'src'));
+    const widget = (/** @type {HTMLElement} */ el) =>
+      !usherDom.matches(el, 'button,input,a,form') && !all('.grecaptcha-badge', el).length && !/protected by/i.test(text(el));
+    return all('iframe').some((el) => frame(el) && shows(el)) || all(CAPTCHA_WIDGET).some((el) => widget(el) && shows(el));
+  }
+
+  /** What stands between usher and the next step. @returns {'' | 'captcha' | 'device_approval' | 'interstitial' | 'blocked'} */
+  function challenge() {
+    if (captcha()) return 'captcha';
+    const { words, heading, brief } = page();
+    if (!brief) return '';
+    const waiting = tells(heading, 'waiting') || (words.length < 400 && tells(words, 'waiting'));
+    if (!waiting && tells(words, 'human')) return 'captcha';
+    if (usherBoxes.live().some((field) => field.meaning !== 'search')) return '';
+    if (tells(words, 'approve')) return 'device_approval';
+    if (tells(heading, 'blocked') || (words.length < 800 && tells(words, 'blocked'))) return tells(words, 'locked') ? '' : 'blocked';
+    return waiting ? 'interstitial' : '';
+  }
+
+  /** @param {string} words @returns {'' | 'wrong' | 'locked' | 'throttled' | 'password_rule' | 'taken'} */
+  function kindOf(words) {
+    const warns = tells(words, 'mayLock');
+    // "Wrong password, or the account is locked" is what some sites say of any failure.
+    const either = tells(words, 'wrong') && / or /.test(words);
+    if (tells(words, 'locked') && !warns && !either) return 'locked';
+    if (tells(words, 'throttled') && !warns) return 'throttled';
+    if (tells(words, 'taken')) return 'taken';
+    if (says(words, 'captcha') || / csrf| xsrf/.test(words)) return '';
+    if (says(words, 'password') && tells(words, 'rule') && !warns && !says(words, 'handle', 'email')) return 'password_rule';
+    return tells(words, 'wrong') ? 'wrong' : '';
+  }
+
+  /** @param {string} colour */
+  function isRed(colour) {
+    const [r, g, b, alpha = 1] = colour.startsWith('rgb') ? (colour.match(/[\d.]+/g) ?? []).map(Number) : [];
+    if (colour.startsWith('oklch')) {
+      const [, chroma, hue] = (colour.match(/[\d.]+/g) ?? []).map(Number);
+      return chroma > 0.12 && hue > 10 && hue < 35;
+    }
+    return alpha > 0.5 && r > 110 && g < r * 0.55 && b < r * 0.6 && g - b < 50;
+  }
+
+  /** The elements that hold the first stretch of text under scope. @param {HTMLElement} scope */
+  function passages(scope) {
+    /** @type {Set<HTMLElement>} */
+    const found = new Set();
+    /** @param {Node} node */
+    const visit = (node) => {
+      for (const child of usherDom.children(node)) {
+        if (found.size >= 120) return;
+        if (child instanceof Text && child.data.trim().length > 3 && node instanceof HTMLElement) found.add(node);
+        if (child instanceof HTMLElement && !usherDom.matches(child, 'a,button,select,nav,footer,script,style') && usherDom.drawn(child)) visit(child);
+      }
+    };
+    visit(scope);
+    return [...found];
+  }
+
+  /** The errors in sight. An empty kind is an error in words that usher does not know. */
+  function alerts() {
+    /** Each candidate, and whether its looks alone make it an error. @type {Map<HTMLElement, boolean>} */
+    const found = new Map();
+    for (const el of all(`${ERRORS},${NOTICES}`).slice(0, 150)) {
+      found.set(el, usherDom.matches(el, ERRORS) && !CALM.test(`${attr(el, 'class')} ${attr(el, 'id')}`));
+    }
+    const asking = usherBoxes.live().find((field) => field.meaning !== 'search');
+    const { scope, brief } = page();
+    const beside = asking && (usherDom.closest(asking.el, 'form') ?? usherDom.parent(asking.el));
+    for (const el of brief ? passages(scope) : beside ? passages(usherDom.parent(beside) ?? beside) : []) {
+      const { color, backgroundColor } = getComputedStyle(el);
+      const red = (isRed(color) || isRed(backgroundColor)) && !usherDom.closest(el, 'label,h1,header');
+      found.set(el, red || (found.get(el) ?? false));
+    }
+    /** @type {{el: HTMLElement, text: string, kind: ReturnType<typeof kindOf>}[]} */
+    let errors = [];
+    for (const [el, looks] of found) {
+      if (!usherDom.drawn(el) || usherDom.matches(el, 'html,body,form,a,button,input,select,textarea') || el.querySelector('input:not([type=hidden])')) continue;
+      const said = text(el, 401);
+      if (said.length < 3 || said.length > 400) continue;
+      const kind = kindOf(fold(said));
+      // Forms print their password rules before anything is wrong.
+      if ((looks || (kind && kind !== 'password_rule' && kind !== 'taken')) && visible(el)) errors.push({ el, text: said, kind });
+    }
+    errors = errors.filter((a) => !errors.some((b) => a !== b && (usherDom.contains(a.el, b.el) ? b.kind || !a.kind : usherDom.contains(b.el, a.el) && b.kind && !a.kind)));
+    for (const { el } of usherBoxes.live()) {
+      const said = attr(el, 'aria-invalid') === 'true' && (usherDom.referenced(el, 'aria-errormessage') || usherDom.referenced(el, 'aria-describedby'));
+      if (said) errors.push({ el, text: said, kind: kindOf(fold(said)) });
+    }
+    return [...new Map(errors.map((error) => [error.text, { text: error.text, kind: error.kind }])).values()];
+  }
+
+  /** Where the page says that a one-time code comes from. @returns {'totp' | 'email' | 'sms' | ''} */
+  function codeSource() {
+    const fields = usherBoxes.live();
+    // Links and buttons offer the other sources, so only the page's own statements count.
+    const said = fold(passages(page().scope).map((el) => [...usherDom.children(el)].map((n) => (n instanceof Text || (n instanceof HTMLElement && usherDom.matches(n, 'b,strong,span,em')) ? n.textContent : '')).join(' ')).join(' '));
+    for (const words of [said + fields.map((f) => f.shown).join(''), fields.map((f) => f.coded).join('')]) {
+      if (tells(words, 'fromApp')) return 'totp';
+      const mailed = says(words, 'email') && (tells(words, 'sent') || says(words.replaceAll('@', ''), 'email'));
+      if (tells(words, 'fromText') && !(mailed && words.includes('@'))) return 'sms';
+      if (mailed) return 'email';
+      if (says(words, 'phone') && tells(words, 'sent')) return 'sms';
+    }
+    return '';
+  }
+
+  /** Whether the page only says to go and read one's mail. */
+  function mailSent() {
+    const { scope, brief } = page();
+    if (!brief || usherBoxes.live().some((field) => field.meaning === 'password')) return false;
+    const said = fold(passages(scope).map((el) => text(el)).join(' '));
+    return tells(said, 'mailSent') && !/ (we ll|we will) (send|e ?mail) /.test(said);
+  }
+
+  /** Whether a spinner or a progress bar without an end is showing. */
+  function busy() {
+    const marks = all(`[aria-busy=true],[role=progressbar]:not([aria-valuenow]),progress:indeterminate`);
+    const spinners = all(named(['spin', 'loading', 'loader'])).slice(0, 50);
+    const turns = (/** @type {HTMLElement} */ el) =>
+      Element.prototype.getAnimations.call(el, { subtree: true }).some((a) => a.playState === 'running' && a.effect?.getTiming().iterations === Infinity);
+    const names = (/** @type {HTMLElement} */ el) => /(^|[\s_-])spinner($|\s)/i.test(attr(el, 'class')) || tells(fold(text(el, 40)), 'waiting');
+    return marks.some(visible) || spinners.some((el) => usherDom.drawn(el) && !usherDom.matches(el, 'html,body') && (turns(el) || names(el)) && visible(el));
+  }
+
+  return { page, busy, challenge, alerts, codeSource, mailSent };
+})();
