@@ -3,6 +3,7 @@ package page
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"usher/internal/cdp"
 )
@@ -17,6 +18,7 @@ type Frame struct {
 	children []*Frame
 	state    FrameState
 	document *Document
+	askedAt  time.Time // when the page last asked for another document
 }
 
 // FrameState is a frame at one moment.
@@ -63,7 +65,13 @@ func (f *Frame) Parent() *Frame {
 func (f *Frame) State() FrameState {
 	f.page.mu.Lock()
 	defer f.page.mu.Unlock()
-	return f.state
+	state := f.state
+	// Nothing reports a navigation that the page cancels, so the asking counts only until its request is due.
+	state.Navigating = state.Navigating && time.Since(f.askedAt) < time.Second
+	for _, r := range f.page.requests {
+		state.Navigating = state.Navigating || r.Type == "Document" && r.FrameID == f.ID && r.loaderID != state.Loader
+	}
+	return state
 }
 
 // frame finds or adds a frame. The caller holds p.mu.
@@ -192,9 +200,11 @@ func (p *Page) onFrameEvent(s *cdp.Session, m cdp.Message) {
 	case "Page.navigatedWithinDocument":
 		onFrame(func(f *Frame) { f.state.moveTo(e.URL) })
 	case "Page.frameRequestedNavigation":
-		onFrame(func(f *Frame) { f.state.Navigating = f.state.Navigating || e.Disposition == "currentTab" })
-	case "Page.frameStartedLoading":
-		onFrame(func(f *Frame) { f.state.Navigating = true })
+		onFrame(func(f *Frame) {
+			if e.Disposition == "currentTab" {
+				f.state.Navigating, f.askedAt = true, time.Now()
+			}
+		})
 	case "Page.frameStoppedLoading":
 		onFrame(func(f *Frame) { f.state.Navigating, f.state.Parsed = false, true })
 	case "Page.lifecycleEvent":
