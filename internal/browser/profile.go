@@ -73,7 +73,10 @@ func (p *profile) writePreferences(anchors []Anchor) error {
 		"search":                        object{"suggest_enabled": false},
 		"alternate_error_pages":         object{"enabled": false},
 		"net":                           object{"network_prediction_options": 2},
-		"certificates":                  object{"ca_certificates_with_constraints": constrained(anchors)},
+		// No script can click through a certificate warning, or reach the PDF viewer, which is an extension.
+		"ssl":          object{"error_override_allowed": false},
+		"plugins":      object{"always_open_pdf_externally": true},
+		"certificates": object{"ca_certificates_with_constraints": constrained(anchors)},
 	})
 	if err != nil {
 		return err
