@@ -1,0 +1,210 @@
+package page
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"usher/internal/browser"
+	"usher/internal/cdp"
+	"usher/web"
+)
+
+// The scripts travel inside each call, so that a page needs no preparing.
+var (
+	readFunction  = "(room) => {" + web.Script("clone", "state") + "return usherState.read(room)}"
+	writeFunction = "(json) => {" + web.Script("clone", "state") + "return usherState.write(json)}"
+)
+
+// ReadStorage reads the storage of the document's origin, in one call. In a
+// cross-site frame that is the frame's partition, not the origin's own.
+func (d *Document) ReadStorage(ctx context.Context) (OriginState, error) {
+	var stored OriginState
+	err := d.Call(ctx, readFunction, &stored, MostDatabaseBytes)
+	return stored, err
+}
+
+// ReadOrigins reads the storage of origins that no frame is at, through a [Stub].
+// sessionStorage belongs to a tab, so there is none.
+func ReadOrigins(ctx context.Context, c *browser.Context, origins ...string) ([]OriginState, error) {
+	stub := NewStub(c)
+	defer stub.Close()
+	all := make([]OriginState, len(origins))
+	for i, origin := range origins {
+		var err error
+		if all[i], err = stub.Read(ctx, origin); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// WriteState adds a state's cookies, localStorage and IndexedDB to a context. It
+// opens a page only if there is storage. For sessionStorage see [Page.SeedSession].
+func WriteState(ctx context.Context, c *browser.Context, s State) error {
+	if err := WriteCookies(ctx, c, s.Cookies); err != nil {
+		return err
+	}
+	stub := NewStub(c)
+	defer stub.Close()
+	for _, o := range s.Origins {
+		if err := stub.Write(ctx, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteCookies sets cookies in order, in one call. One that Chromium finds
+// invalid is left out, as it would be if a site had sent it.
+func WriteCookies(ctx context.Context, c *browser.Context, cookies []browser.Cookie) error {
+	const invalidParams = -32602
+	err := c.SetCookies(ctx, cookies)
+	if failure, ok := errors.AsType[*cdp.Error](err); !ok || failure.Code != invalidParams && !isAboutCookie(failure) {
+		return err
+	}
+	if len(cookies) == 1 {
+		return nil
+	}
+	half := len(cookies) / 2
+	return errors.Join(WriteCookies(ctx, c, cookies[:half]), WriteCookies(ctx, c, cookies[half:]))
+}
+
+func isAboutCookie(failure *cdp.Error) bool {
+	return strings.Contains(strings.ToLower(failure.Message), "cookie")
+}
+
+// stubURL is where a stub starts. No agent can guess it, so none can hide a tab with it.
+var stubURL = "about:blank#" + rand.Text()
+
+// IsStub reports whether a new target's first URL marks it as a [Stub].
+func IsStub(url string) bool { return url == stubURL }
+
+// Stub is a tab of usher's own that visits origins to reach their storage. usher
+// answers its requests, so neither the site nor a service worker hears of it.
+// The tab opens on first use.
+type Stub struct {
+	context *browser.Context
+	target  string
+	page    *Page
+}
+
+// NewStub returns a stub, which must be closed.
+func NewStub(c *browser.Context) *Stub { return &Stub{context: c} }
+
+// Close closes the tab, which might otherwise outlive its context.
+func (s *Stub) Close() {
+	if s.target != "" {
+		s.context.Browser.Root.Start("Target.closeTarget", cdp.Params{"targetId": s.target})
+		s.target, s.page = "", nil
+	}
+}
+
+func (s *Stub) open(ctx context.Context) (err error) {
+	if s.page != nil {
+		return nil
+	}
+	s.Close()
+	if err := s.create(ctx); err != nil {
+		return err
+	}
+	s.page, err = Attach(ctx, s.context.Browser.Root, s.target, Options{
+		Setup: func(session *cdp.Session) {
+			session.Start("Network.setBypassServiceWorker", cdp.Params{"bypass": true})
+			session.Start("Fetch.enable", nil)
+		},
+		OnEvent: answerBlank,
+	})
+	return err
+}
+
+// create prefers a hidden tab, which is cheaper, shows no window and opens no
+// speculative connection. Chromium refuses one until it has had an ordinary tab.
+func (s *Stub) create(ctx context.Context) (err error) {
+	// Giving up early would leave a tab that nobody can close.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	for _, hidden := range []bool{true, false} {
+		var created struct {
+			ID string `json:"targetId"`
+		}
+		params := cdp.Params{"url": stubURL, "browserContextId": s.context.ID, "background": true, "hidden": hidden}
+		if err = s.context.Browser.Root.Call(ctx, "Target.createTarget", params, &created); err == nil {
+			s.target = created.ID
+			return nil
+		}
+	}
+	return err
+}
+
+func answerBlank(session *cdp.Session, m cdp.Message) {
+	var paused struct {
+		ID string `json:"requestId"`
+	}
+	if m.Method == "Fetch.requestPaused" && m.Decode(&paused) == nil {
+		session.Start("Fetch.fulfillRequest", cdp.Params{
+			"requestId": paused.ID, "responseCode": 200, "body": []byte(`<link rel=icon href="data:,">`),
+			"responseHeaders": []cdp.Params{{"name": "Content-Type", "value": "text/html"}},
+		})
+	}
+}
+
+func (s *Stub) call(ctx context.Context, origin, function string, result, arg any) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	if err := s.page.Navigate(ctx, origin+"/"); err != nil {
+		return fmt.Errorf("reaching the storage of %s: %w", origin, err)
+	}
+	d, err := s.page.Main().Document(ctx)
+	if err != nil {
+		return err
+	}
+	return d.Call(ctx, function, result, arg)
+}
+
+// Read returns an origin's localStorage and IndexedDB.
+func (s *Stub) Read(ctx context.Context, origin string) (OriginState, error) {
+	var stored OriginState
+	err := s.call(ctx, origin, readFunction, &stored, MostDatabaseBytes)
+	if err == nil && stored.Origin != origin {
+		// Strict transport security has moved it to https, so no page can be at the origin.
+		stored = OriginState{Origin: origin}
+	}
+	return stored, err
+}
+
+// Write replaces an origin's localStorage, and the databases that o names.
+func (s *Stub) Write(ctx context.Context, o OriginState) error {
+	if !o.lasting() {
+		return nil
+	}
+	o.Session = nil
+	return s.call(ctx, o.Origin, writeFunction, nil, asJSON(o))
+}
+
+// Clear removes all that an origin stores but its cookies and sessionStorage.
+func (s *Stub) Clear(ctx context.Context, origin string) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	return clearOrigin(ctx, s.page.Session, origin)
+}
+
+// clearOrigin needs a tab's session, since that is what names the context.
+func clearOrigin(ctx context.Context, session *cdp.Session, origin string) error {
+	const kinds = "local_storage,indexeddb,cache_storage,service_workers,file_systems"
+	return session.Call(ctx, "Storage.clearDataForOrigin", cdp.Params{"origin": origin, "storageTypes": kinds}, nil)
+}
+
+// asJSON is for strings and this package's own types, which always marshal.
+func asJSON(v any) string {
+	text, _ := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	return string(text)
+}
