@@ -50,3 +50,10 @@ mutate:
 
 fuzz:
 	scripts/fuzz $(FUZZTIME) $(PKG)
+
+# FORMS is a folder of labelled pages; docs/detection.md says where to get them.
+FORMS ?= $(firstword $(wildcard ../shared/data/forms) forms)
+
+score: build
+	@scripts/need chromium
+	@go run ./test/score -held-out $(ARGS) bin/usher $(FORMS)
