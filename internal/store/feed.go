@@ -52,7 +52,8 @@ func (db *DB) Wake() <-chan struct{} {
 	return db.changed
 }
 
-func (db *DB) announce() {
+// Announce closes the channel that Wake returned, for a change that another process reports.
+func (db *DB) Announce() {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	close(db.changed)

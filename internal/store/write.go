@@ -76,7 +76,7 @@ func (db *DB) commitLoop() {
 			if err != nil {
 				_ = db.writer.run("ROLLBACK") // SQLite may have rolled back already
 			} else if db.writer.changed {
-				db.announce()
+				db.Announce()
 			}
 			for _, j := range group {
 				j.err = cmp.Or(j.err, err)

@@ -1,0 +1,312 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"usher/internal/outcome"
+	"usher/internal/secret"
+	"usher/internal/site"
+	"usher/internal/store"
+	"usher/internal/vault"
+)
+
+// A killed process holds an account up for at most leaseTime.
+const leaseTime = 5 * time.Second
+
+// Run is the sole right, across processes, to act on an account in the clean
+// room. It is the only way to a secret that may be typed. Always call End.
+type Run struct {
+	*Permit
+
+	// Waited is set if another run had the account first. Its session may be
+	// stored by now, so nothing has been spent yet.
+	Waited bool
+
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	renewer sync.WaitGroup
+	lease   store.Lease
+
+	mu        sync.Mutex
+	renewed   time.Time
+	spent     time.Time // the attempt in hand, if any
+	submitted bool      // under that attempt
+	ever      bool      // under any
+	values    map[string]secret.Value
+	given     map[string]secret.Value
+}
+
+// Begin waits for the account, and then audits and spends an attempt in one
+// commit. It refuses with cooldown, velocity_exceeded, account_locked or, while
+// the credentials are ones that the site refused, wrong_credentials.
+func (p *Permit) Begin(ctx context.Context) (*Run, error) { return p.begin(ctx, true) }
+
+// Hold is Begin for a run that may need no secret, such as one that has the
+// identity provider's session. The first [Run.Secret] spends, or is refused.
+func (p *Permit) Hold(ctx context.Context) (*Run, error) { return p.begin(ctx, false) }
+
+func (p *Permit) begin(ctx context.Context, spend bool) (*Run, error) {
+	if p.entry == nil || p.request.Action == HTTPRequest && p.Capture != nil {
+		return nil, errDenied
+	}
+	a := p.access
+	r := &Run{Permit: p, values: map[string]secret.Value{}, given: map[string]secret.Value{}}
+	name, err := a.accountName(p.Holder)
+	if err != nil {
+		return nil, asOutcome(err)
+	}
+	err = a.until(ctx, waitPoll, func() (bool, error) {
+		r.renewed = time.Now()
+		err := p.commit(ctx, func(tx *store.Tx) (err error) {
+			if r.lease, err = tx.Acquire(p.request.Person, name, leaseTime); err != nil || !spend || r.Waited {
+				return err
+			}
+			// Checking a rejection may run a password manager, which cannot be done inside a write.
+			if b, err := a.Budget(tx, p.holder); err != nil || len(b.Rejected) > 0 {
+				return err
+			}
+			return r.charge(tx)
+		})
+		if errors.Is(err, store.ErrHeld) {
+			r.Waited = true
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return nil, asOutcome(err)
+	}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.renewer.Go(r.keepLease)
+	if spend && !r.Waited {
+		if err := r.Spend(); err != nil {
+			return nil, errors.Join(err, r.End(Result{}))
+		}
+	}
+	return r, nil
+}
+
+// Context is the context given to Begin, also ended if the account passes to another run.
+func (r *Run) Context() context.Context { return r.ctx }
+
+// keepLease renews until the run ends, and ends it if the lease is lost.
+func (r *Run) keepLease() {
+	tick := time.NewTicker(leaseTime / 3)
+	defer tick.Stop()
+	for {
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := r.access.write(r.ctx, r.renew); errors.Is(err, store.ErrLost) || errors.Is(err, store.ErrClosed) {
+			r.cancel(asOutcome(err))
+		}
+	}
+}
+
+func (r *Run) renew(tx *store.Tx) error { return tx.Renew(r.lease, leaseTime) }
+
+func (r *Run) charge(tx *store.Tx) error {
+	return r.access.EditBudget(tx, r.holder, func(b *Budget) error {
+		if err := b.Refusal(r.Holder.Attempts); err != nil {
+			return err
+		}
+		r.spent, r.submitted = time.Now(), false
+		b.Spent = append(b.Spent, r.spent)
+		return nil
+	})
+}
+
+// Spend writes an attempt down, unless the run has one in hand.
+func (r *Run) Spend() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.spend(false)
+}
+
+// SpendAgain writes another attempt down, before a password is submitted a second time in one run.
+func (r *Run) SpendAgain() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.spend(r.submitted)
+}
+
+func (r *Run) spend(again bool) error {
+	if !r.spent.IsZero() && !again {
+		return nil
+	}
+	a := r.access
+	b, err := a.Budget(a.Vault.DB, r.holder)
+	if err != nil {
+		return asOutcome(err)
+	}
+	if rejected, err := a.rejects(b, r.Holder, r.valueOrNone); err != nil {
+		return asOutcome(err)
+	} else if rejected {
+		return outcome.Because(outcome.WrongCredentials)
+	}
+	spent, submitted := r.spent, r.submitted
+	if err = r.commit(r.ctx, func(tx *store.Tx) error { return errors.Join(r.renew(tx), r.charge(tx)) }); err != nil {
+		r.spent, r.submitted = spent, submitted
+	}
+	return err
+}
+
+// value reads a slot once a run, so that a password manager asks once.
+func (r *Run) value(slot string) (secret.Value, error) {
+	if value, ok := r.values[slot]; ok {
+		return value, nil
+	}
+	value, err := r.read(r.ctx, r.holder, slot)
+	if err == nil {
+		r.values[slot] = value
+	}
+	return value, err
+}
+
+func (r *Run) valueOrNone(slot string) (secret.Value, error) {
+	value, err := r.value(slot)
+	if errors.Is(err, vault.ErrNoSecret) {
+		return value, nil
+	}
+	return value, err
+}
+
+// Secret returns one of the holder's secrets to be typed now: call it just
+// before each use. An attempt has been spent and the lease is live. A captured
+// key is never returned. An empty slot's error is [vault.ErrNoSecret].
+func (r *Run) Secret(slot string) (secret.Value, error) {
+	if !site.ValidSlot(slot) {
+		return secret.Value{}, errDenied
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	value, err := r.value(slot)
+	if err == nil {
+		err = r.ready()
+	}
+	if err != nil {
+		return secret.Value{}, err
+	}
+	r.given[slot] = value
+	return value, nil
+}
+
+// ready is the last check before a secret leaves.
+func (r *Run) ready() error {
+	if err := r.spend(false); err != nil {
+		return err
+	}
+	// The renewer may not have woken yet from the same pause that lost the lease.
+	if now := time.Now(); now.Sub(r.renewed) > leaseTime/2 {
+		if err := r.access.write(r.ctx, r.renew); err != nil {
+			return asOutcome(err)
+		}
+		r.renewed = now
+	}
+	if err := context.Cause(r.ctx); err != nil {
+		return asOutcome(err)
+	}
+	return r.Check(r.ctx)
+}
+
+// Submitted says that a secret may have been sent to the site, so the attempt stands. Call it before the click.
+func (r *Run) Submitted() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.submitted, r.ever = true, true
+}
+
+// Result is how a run ended. The zero Result says that it did nothing, and leaves no trace.
+type Result struct {
+	Outcome outcome.Outcome
+	Step    string // where it stopped, for the owner
+	Why     string // for the owner; never a secret
+}
+
+// Last is a site's last run.
+type Last struct {
+	Site        string         `json:"site"`
+	At          time.Time      `json:"time"`
+	Status      outcome.Status `json:"status"`
+	Reason      outcome.Reason `json:"reason,omitempty"`
+	Reconnected bool           `json:"reconnected,omitzero"` // it had signed in before
+	Step        string         `json:"step,omitempty"`
+	Why         string         `json:"why,omitempty"`
+	SignedIn    time.Time      `json:"signed_in,omitzero"` // the last success
+}
+
+// End settles the attempt, stores the result and the blobs, and frees the
+// account, in one commit. If the permit no longer holds, it still settles and
+// frees, but stores nothing and returns why.
+func (r *Run) End(result Result, blobs ...Blob) error {
+	r.cancel(nil)
+	r.renewer.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var stale error
+	err := r.access.Audited(context.WithoutCancel(r.ctx), func(tx *store.Tx) error {
+		if !r.spent.IsZero() {
+			if err := r.access.EditBudget(tx, r.holder, func(b *Budget) error { return r.settle(b, result.Outcome.Reason) }); err != nil {
+				return err
+			}
+		}
+		if stale = tx.Release(r.lease); stale == nil {
+			stale = r.recheck(r.access.within(tx))
+		}
+		if stale != nil {
+			return nil
+		}
+		return errors.Join(r.save(tx, blobs), r.saveLast(tx, result))
+	})
+	r.spent, r.values = time.Time{}, map[string]secret.Value{}
+	return asOutcome(errors.Join(err, stale))
+}
+
+func (r *Run) settle(b *Budget, reason outcome.Reason) error {
+	if !r.submitted {
+		b.Spent = slices.DeleteFunc(b.Spent, r.spent.Equal)
+	}
+	switch {
+	case !r.ever:
+	case reason == "":
+		// What worked once is no reason to forget what did not: another entry may still hold it.
+	case reason == outcome.AccountLocked:
+		b.Locked = true
+	case reason == outcome.WrongCredentials && len(r.given) > 0:
+		// This takes the cooldown's place, so that a corrected password works at once.
+		refused := rejection{Hashes: map[string]string{}}
+		for slot, value := range r.given {
+			hash, err := r.access.hash(r.Holder, value)
+			if err != nil {
+				return err
+			}
+			refused.Hashes[slot] = hash
+		}
+		b.Rejected = append(b.Rejected[max(0, len(b.Rejected)+1-maxRejections):], refused)
+	default:
+		b.cool(r.Holder.Attempts)
+	}
+	return nil
+}
+
+func (r *Run) saveLast(tx *store.Tx, result Result) error {
+	o := result.Outcome
+	if o.Status == "" {
+		return nil
+	}
+	row := r.row(vault.Status, false)
+	last := Last{Site: r.Site.ID, At: time.Now(), Status: o.Status, Reason: o.Reason, Step: result.Step, Why: result.Why}
+	if before, _ := vault.Load[Last](r.access.Vault, tx, row); before != nil { // a damaged one is replaced
+		last.SignedIn = before.SignedIn
+	}
+	if o.Reason == "" {
+		last.Reconnected, last.SignedIn = !last.SignedIn.IsZero(), last.At
+	}
+	return r.access.Vault.Save(tx, row, last)
+}
