@@ -70,10 +70,13 @@ var punctuation = func() map[byte]key {
 }()
 
 // macCommands are the editing chords that macOS handles outside the page.
-var macCommands = map[string]string{"KeyA": "selectAll", "KeyC": "copy", "KeyV": "paste", "KeyX": "cut", "KeyZ": "undo"}
+var macCommands = map[string]string{"KeyA": "selectAll", "KeyC": "copy", "KeyX": "cut", "KeyZ": "undo"}
 
-// ErrUnknownKey means that a key's name is not one that Press knows.
-var ErrUnknownKey = errors.New("unknown key")
+// Why Press refuses a chord.
+var (
+	ErrUnknownKey = errors.New("unknown key")
+	ErrPaste      = errors.New("pasting is refused, since every context shares the browser's clipboard; type the text instead")
+)
 
 func findKey(name string) (key, bool) {
 	if k, ok := namedKeys[strings.ToLower(name)]; ok {
@@ -102,11 +105,14 @@ func (p *Page) Press(ctx context.Context, chord string) error {
 	if strings.HasSuffix(chord, "+") && len(names) > 1 { // the plus key itself
 		names = append(names[:len(names)-2], "+")
 	}
-	keys := make([]key, len(names))
+	keys, modifiers := make([]key, len(names)), 0
 	for i, name := range names {
 		var ok bool
 		if keys[i], ok = findKey(name); !ok {
 			return fmt.Errorf("%w %q: use a character or a name such as Enter, Tab or ArrowDown", ErrUnknownKey, name)
+		}
+		if modifiers |= keys[i].modifier; keys[i].code == "KeyV" && modifiers&^shiftBit != 0 || keys[i].code == "Insert" && modifiers&shiftBit != 0 {
+			return ErrPaste
 		}
 	}
 	if ctx.Err() != nil {

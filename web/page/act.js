@@ -99,7 +99,7 @@ var usherAct = (() => {
    * With `press`, the target must be enabled, and the press is guarded until `missed` is called.
    * @param {string} target
    * @param {{press?: boolean, first?: boolean}} options
-   * @returns {Point & {what: string} | Failure}
+   * @returns {Point & {what: string, scrolled: boolean} | Failure}
    */
   function aim(target, { press, first } = {}) {
     const el = usherRefs.find(target, first);
@@ -118,7 +118,7 @@ var usherAct = (() => {
       if (point) {
         if (press) guard(el);
         else aimed.el = el;
-        return { ...point, what: describe(el) };
+        return { ...point, what: describe(el), scrolled: block !== null };
       }
       if (block === 'center' || !points.length) points = now;
     }
@@ -182,5 +182,28 @@ var usherAct = (() => {
   /** Lets the tasks that an input has already queued run: handlers' zero timers, a form's submission, a framework's render. */
   const drain = () => new Promise((resolve) => setTimeout(resolve));
 
-  return { aim, missed, chosen, through, stir, until, drain, failure };
+  /** Lets frames be drawn, and then drains. A tab that draws none is not waited for long. @param {number} frames */
+  async function painted(frames) {
+    for (let i = 0; i < frames; i++) {
+      await new Promise((resolve) => {
+        requestAnimationFrame(resolve);
+        setTimeout(resolve, 250);
+      });
+    }
+    await drain();
+  }
+
+  let askedToSave = false;
+  Reflect.get(globalThis, 'navigation')?.addEventListener('navigate', (/** @type {{downloadRequest: string | null}} */ event) => {
+    askedToSave ||= event.downloadRequest !== null;
+  });
+
+  /** Whether the page has asked for a download since the last call. */
+  function downloading() {
+    const asked = askedToSave;
+    askedToSave = false;
+    return asked;
+  }
+
+  return { aim, missed, chosen, through, stir, until, drain, painted, downloading, failure };
 })();

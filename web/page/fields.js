@@ -115,9 +115,26 @@ var usherFields = (() => {
   function checked(target) {
     const el = control(target);
     if (!(el instanceof Element)) return el;
-    if (!/checkbox|radio|switch/.test(usherRoles.role(el))) return failure('not_editable', el, 'is not a checkbox, radio button or switch');
     return { what: describe(el), checked: usherRoles.checked(el) };
   }
 
-  return { control, focus, kept, select, checked };
+  /** The ref of the shown option with a label, in a list that the page draws itself. @param {string} label @returns {{ref: string} | Failure} */
+  function option(label) {
+    const wanted = label.trim().toLowerCase();
+    const shown = usherDom.all('[role=option],[role^=menuitem],[role=treeitem],[role=listbox] li,[data-value]').filter(usherDom.visible);
+    const el = shown.find((o) => usherDom.label(o).toLowerCase() === wanted) ?? shown.find((o) => usherDom.attr(o, 'data-value') === label);
+    if (el) return { ref: usherRefs.refOf(el) };
+    return { reason: 'no_match', text: `no option ${JSON.stringify(label)} is shown; there are: ${shown.slice(0, 100).map((o) => usherDom.label(o)).join('|') || 'none'}` };
+  }
+
+  /** How the target takes a value. @param {string} target @returns {{kind: 'check' | 'list' | 'text'} | Failure} */
+  function kind(target) {
+    const el = control(target);
+    if (!(el instanceof Element)) return el;
+    const role = usherRoles.role(el);
+    if (/checkbox|radio|switch/.test(role)) return { kind: 'check' };
+    return { kind: /combobox|listbox/.test(role) && !(editable(el) && !usherDom.matches(el, '[readonly]')) ? 'list' : 'text' };
+  }
+
+  return { control, focus, kept, select, checked, option, kind };
 })();
