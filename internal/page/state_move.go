@@ -2,11 +2,9 @@ package page
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,7 +31,7 @@ func (d *Document) ReadStorage(ctx context.Context) (OriginState, error) {
 // ReadOrigins reads the storage of origins that no frame is at, through a [Stub].
 // sessionStorage belongs to a tab, so there is none.
 func ReadOrigins(ctx context.Context, c *browser.Context, origins ...string) ([]OriginState, error) {
-	stub := NewStub(c)
+	stub := NewStub(c.Browser, c.NewTab)
 	defer stub.Close()
 	all := make([]OriginState, len(origins))
 	for i, origin := range origins {
@@ -51,7 +49,7 @@ func WriteState(ctx context.Context, c *browser.Context, s State) error {
 	if err := WriteCookies(ctx, c, s.Cookies); err != nil {
 		return err
 	}
-	stub := NewStub(c)
+	stub := NewStub(c.Browser, c.NewTab)
 	defer stub.Close()
 	for _, o := range s.Origins {
 		if err := stub.Write(ctx, o); err != nil {
@@ -80,28 +78,25 @@ func isAboutCookie(failure *cdp.Error) bool {
 	return strings.Contains(strings.ToLower(failure.Message), "cookie")
 }
 
-// stubURL is where a stub starts. No agent can guess it, so none can hide a tab with it.
-var stubURL = "about:blank#" + rand.Text()
-
-// IsStub reports whether a new target's first URL marks it as a [Stub].
-func IsStub(url string) bool { return url == stubURL }
-
 // Stub is a tab of usher's own that visits origins to reach their storage. usher
-// answers its requests, so neither the site nor a service worker hears of it.
-// The tab opens on first use.
+// answers its requests, so neither the site nor a service worker gets one. The
+// tab opens on first use.
 type Stub struct {
-	context *browser.Context
-	target  string
-	page    *Page
+	root   *cdp.Session
+	newTab func(context.Context) (targetID string, err error)
+	target string
+	page   *Page
 }
 
-// NewStub returns a stub, which must be closed.
-func NewStub(c *browser.Context) *Stub { return &Stub{context: c} }
+// NewStub returns a stub, which must be closed. newTab opens a blank tab in b.
+func NewStub(b *browser.Browser, newTab func(context.Context) (targetID string, err error)) *Stub {
+	return &Stub{root: b.Root, newTab: newTab}
+}
 
-// Close closes the tab, which might otherwise outlive its context.
+// Close closes the tab. Further use opens another.
 func (s *Stub) Close() {
 	if s.target != "" {
-		s.context.Browser.Root.Start("Target.closeTarget", cdp.Params{"targetId": s.target})
+		s.root.Start("Target.closeTarget", cdp.Params{"targetId": s.target})
 		s.target, s.page = "", nil
 	}
 }
@@ -111,35 +106,16 @@ func (s *Stub) open(ctx context.Context) (err error) {
 		return nil
 	}
 	s.Close()
-	if err := s.create(ctx); err != nil {
+	if s.target, err = s.newTab(ctx); err != nil {
 		return err
 	}
-	s.page, err = Attach(ctx, s.context.Browser.Root, s.target, Options{
+	s.page, err = Attach(ctx, s.root, s.target, Options{
 		Setup: func(session *cdp.Session) {
 			session.Start("Network.setBypassServiceWorker", cdp.Params{"bypass": true})
 			session.Start("Fetch.enable", nil)
 		},
 		OnEvent: answerBlank,
 	})
-	return err
-}
-
-// create prefers a hidden tab, which is cheaper, shows no window and opens no
-// speculative connection. Chromium refuses one until it has had an ordinary tab.
-func (s *Stub) create(ctx context.Context) (err error) {
-	// Giving up early would leave a tab that nobody can close.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	for _, hidden := range []bool{true, false} {
-		var created struct {
-			ID string `json:"targetId"`
-		}
-		params := cdp.Params{"url": stubURL, "browserContextId": s.context.ID, "background": true, "hidden": hidden}
-		if err = s.context.Browser.Root.Call(ctx, "Target.createTarget", params, &created); err == nil {
-			s.target = created.ID
-			return nil
-		}
-	}
 	return err
 }
 

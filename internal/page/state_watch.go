@@ -17,8 +17,9 @@ var seedScript = web.Script("state")
 // StorageChange is something that happened to an origin's storage in a tab.
 type StorageChange struct {
 	Origin string
-	// Database is set when IndexedDB may have changed, as well as localStorage.
-	Database bool
+	// Local and Database say what was written. With neither, and no Session, a
+	// frame has arrived at the origin.
+	Local, Database bool
 	// Session, if it is set, repeats a change of the tab's sessionStorage on a copy.
 	Session func(Items)
 }
@@ -44,8 +45,7 @@ type seed struct {
 	next    Items // newer items that arrived while sending
 }
 
-// WatchStorage starts on a tab's session, without waiting. onChange must not wait
-// either. A visit counts as a change, since a page may write before it is followed.
+// WatchStorage starts on a tab's session, without waiting. onChange must not wait either.
 func WatchStorage(session *cdp.Session, targetID string, onChange func(StorageChange)) *StorageWatch {
 	w := &StorageWatch{session: session, targetID: targetID, onChange: onChange, been: map[string]bool{}, seeds: map[string]*seed{}}
 	session.Listen(w.onEvent)
@@ -222,7 +222,7 @@ func (w *StorageWatch) onEvent(m cdp.Message) {
 		if !own || !isWeb(origin) {
 			return
 		}
-		change := StorageChange{Origin: origin}
+		change := StorageChange{Origin: origin, Local: e.Storage.Local}
 		if !e.Storage.Local {
 			change.Session = e.edit(name)
 		}
@@ -264,10 +264,23 @@ func (w *StorageWatch) arrive(e storageEvent, committed bool) {
 	if origin == "" {
 		return
 	}
+	w.onChange(StorageChange{Origin: origin})
 	if first {
-		w.session.Start("Storage.trackIndexedDBForStorageKey", cdp.Params{"storageKey": origin + "/"})
+		w.trackDatabases(origin)
 	}
-	w.onChange(StorageChange{Origin: origin, Database: true})
+}
+
+// trackDatabases also looks for what the page wrote before tracking began.
+func (w *StorageWatch) trackDatabases(origin string) {
+	w.session.Start("Storage.trackIndexedDBForStorageKey", cdp.Params{"storageKey": origin + "/"})
+	w.session.Send("Storage.getUsageAndQuota", []byte(asJSON(cdp.Params{"origin": origin})), func(m cdp.Message) {
+		var reply struct {
+			Usage float64 `json:"usage"`
+		}
+		if m.Decode(&reply) != nil || reply.Usage > 0 {
+			w.onChange(StorageChange{Origin: origin, Database: true})
+		}
+	})
 }
 
 // escapes finds, in JSON, what state.js packs. It takes other pairs and escaped

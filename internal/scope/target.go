@@ -26,7 +26,6 @@ type Target struct {
 	ready   chan struct{} // closed once it is prepared and, unless private, announced
 	life    context.Context
 	cancel  context.CancelCauseFunc
-	state   tabState
 
 	// Guarded by Scope.mu.
 	info      targetInfo
