@@ -17,8 +17,10 @@ var seedScript = web.Script("state")
 // StorageChange is something that happened to an origin's storage in a tab.
 type StorageChange struct {
 	Origin string
-	// Local and Database say what was written. With neither, and no Session, a
-	// frame has arrived at the origin.
+	// Visit means only that a frame has arrived at the origin.
+	Visit bool
+	// Local and Database say what was written. Database is also set on a tab's
+	// first visit to an origin that already has data.
 	Local, Database bool
 	// Session, if it is set, repeats a change of the tab's sessionStorage on a copy.
 	Session func(Items)
@@ -264,7 +266,7 @@ func (w *StorageWatch) arrive(e storageEvent, committed bool) {
 	if origin == "" {
 		return
 	}
-	w.onChange(StorageChange{Origin: origin})
+	w.onChange(StorageChange{Origin: origin, Visit: true})
 	if first {
 		w.trackDatabases(origin)
 	}

@@ -95,10 +95,10 @@ func (s *contextState) changed(change page.StorageChange) {
 	switch {
 	case change.Database:
 		o.staleDatabase = true
-	case change.Session == nil:
-		// A response can clear storage with no event, so a visit is worth a look.
-		o.staleLocal = o.staleLocal || change.Local || !o.lasting.Empty()
-	case o.seed != nil:
+	// A response can clear storage with no event, so a visit is worth a look.
+	case change.Local, change.Visit && !o.lasting.Empty():
+		o.staleLocal = true
+	case change.Session != nil && o.seed != nil:
 		o.seed = maps.Clone(o.seed)
 		change.Session(o.seed)
 		s.touched.Store(true)

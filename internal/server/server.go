@@ -114,7 +114,7 @@ func (s *Server) assemble(limits scope.Limits) error {
 	s.keeper = browser.NewKeeper(agentsBrowser, browserIdle)
 	s.onClose(s.keeper.Close)
 	s.scopes = scope.NewRegistry(scope.Config{
-		Keeper: s.keeper, Guard: s.guard, Grants: s.grants, Limits: limits,
+		Keeper: s.keeper, Guard: s.guard, Grants: s.grants, Limits: limits, State: s.savedState(),
 		FilesDir: s.config.FilesDir, TransitDir: filepath.Join(s.config.Home, "transit"),
 	})
 	s.onClose(s.scopes.Close)
@@ -124,6 +124,7 @@ func (s *Server) assemble(limits scope.Limits) error {
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))
+	s.onClose(s.access.Watch(s.reconcile))
 	return nil
 }
 
