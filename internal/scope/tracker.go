@@ -114,7 +114,7 @@ func (k *tracker) onTarget(m cdp.Message) {
 	case m.Method == "Target.targetInfoChanged":
 		t.Context.Scope.tell(Event{Kind: Changed, Target: t}, func() bool {
 			t.info = info
-			return t.announced && !privileged(info.URL)
+			return t.announced && !Privileged(info.URL)
 		})
 		t.discardIfPrivileged()
 	case m.Method == "Target.targetCrashed":
@@ -196,7 +196,7 @@ func (k *tracker) attached(t *Target, session *cdp.Session, waiting bool) {
 
 // discardIfPrivileged is the second line of defence: no command leads to such a page.
 func (t *Target) discardIfPrivileged() {
-	if t.life.Err() == nil && privileged(t.URL()) {
+	if t.life.Err() == nil && Privileged(t.URL()) {
 		t.discard(ErrScheme)
 	}
 }

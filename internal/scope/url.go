@@ -26,9 +26,9 @@ func CheckURL(url string) error {
 	return ErrScheme
 }
 
-// privileged reports whether a target shows something of the browser's or the
+// Privileged reports whether a target shows something of the browser's or the
 // machine's own. Chromium gives the URL, so it is canonical.
-func privileged(url string) bool {
+func Privileged(url string) bool {
 	scheme, _, _ := strings.Cut(url, ":")
 	switch scheme {
 	case "file", "chrome", "chrome-untrusted", "chrome-extension", "chrome-search", "devtools", "view-source", "isolated-app":

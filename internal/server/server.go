@@ -121,6 +121,7 @@ func (s *Server) assemble(limits scope.Limits) error {
 	s.tools = tools.NewTable(s.access.Offers, s.log)
 
 	s.mountTools()
+	s.mountGate()
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))
