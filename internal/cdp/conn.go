@@ -117,7 +117,7 @@ func (c *Conn) take(id int64) (call, bool) {
 
 func (c *Conn) read() {
 	defer close(c.done)
-	defer c.end(c.root)
+	defer func() { c.end(c.root)() }()
 	in := bufio.NewReaderSize(c.pipe, 256<<10)
 	for {
 		frame, err := in.ReadBytes(0)
@@ -150,15 +150,15 @@ func (c *Conn) dispatch(m Message) {
 		}
 	case "Target.detachedFromTarget":
 		if m.Decode(&child) == nil && child.ID != "" {
-			c.end(c.Session(child.ID))
+			defer c.end(c.Session(child.ID))() // so that listeners learn why the commands fail
 		}
 	}
 	s.emit(m)
 }
 
 // end retires a session and those under it. Chromium answers none of their
-// pending commands, so they are failed here.
-func (c *Conn) end(top *Session) {
+// pending commands, so it returns a function that fails them.
+func (c *Conn) end(top *Session) (failPending func()) {
 	c.mu.Lock()
 	for id, s := range c.sessions {
 		if s.under(top) {
@@ -175,7 +175,9 @@ func (c *Conn) end(top *Session) {
 		}
 	}
 	c.mu.Unlock()
-	for id, pending := range orphans {
-		pending.reply(gone(id, pending.session.id))
+	return func() {
+		for id, pending := range orphans {
+			pending.reply(gone(id, pending.session.id))
+		}
 	}
 }
