@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	labelAttribute = regexp.MustCompile(`(?i)\sdata-manual-[a-z-]+(\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?`)
+	labelAttribute = regexp.MustCompile(`(?i)\s(data-manual-[a-z-]+|autofill-information)(\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?`)
 	pageSuffix     = regexp.MustCompile(`_(login|signup).*$|_[^_]*$`)
 	roleOfLabel    = map[string]string{
 		"username": "username", "emailAddress": "username", "username OR emailAddress": "username",
@@ -34,7 +34,8 @@ type input struct {
 	form  *html.Node // nil outside any
 }
 
-// stripLabels returns the page as the detector may see it.
+// stripLabels returns the page as the detector may see it: without the labels,
+// or the guesses that Chrome wrote into some pages.
 func stripLabels(page []byte) []byte { return labelAttribute.ReplaceAll(page, nil) }
 
 // heldOut sets a third of the sites aside, each with all its pages.

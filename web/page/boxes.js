@@ -4,7 +4,7 @@ var usherBoxes = (() => {
   const { fold, says } = usherWords;
 
   /**
-   * @typedef {'password' | 'code' | 'captcha' | 'search' | 'email' | 'handle' | 'phone' | 'name' | 'personal' | 'tenant' | ''} Meaning
+   * @typedef {'password' | 'code' | 'captcha' | 'search' | 'email' | 'handle' | 'phone' | 'name' | 'personal' | 'tenant' | 'number' | ''} Meaning
    * @typedef {object} Field
    * @property {HTMLInputElement} el
    * @property {string} shown What a person reads, folded.
@@ -56,6 +56,7 @@ var usherBoxes = (() => {
     if (says(words, 'handle')) return 'handle';
     if (says(words, 'email')) return 'email';
     if (says(words, 'phone')) return 'phone';
+    if (says(words, 'number')) return 'number';
     if (says(words, 'tenant')) return 'tenant';
     if (says(words, 'given', 'family')) return 'name';
     return says(words, 'personal') ? 'personal' : '';
@@ -65,11 +66,12 @@ var usherBoxes = (() => {
   function meaning({ el, shown, coded, words, auto }) {
     if (el.type === 'password') {
       const oneTime = auto.includes('one-time-code') && !says(words, 'password');
-      const named = says(shown, 'oneTime') || (says(coded, 'oneTime') && !says(words, 'password'));
+      const named = says(words, 'oneTime') && (!says(words, 'password') || says(coded, 'oneTime') || / one ?time /.test(shown));
       return oneTime || (named && !auto.includes('-password')) ? 'code' : 'password';
     }
     if (/\busername\b/.test(auto)) return el.type === 'email' || meaningOf(shown) === 'email' ? 'email' : 'handle';
     if (el.type === 'email') return 'email';
+    if (/\b(cc-|address-|postal-|street-|bday)/.test(auto)) return /cc-number/.test(auto) ? 'number' : 'personal';
     if (says(words, 'captcha')) return 'captcha';
     const read = meaningOf(shown);
     const identifies = read === 'handle' || (read === 'email' && !says(shown, 'code'));
@@ -102,14 +104,14 @@ var usherBoxes = (() => {
   /** Whether a person could see and reach a box. @param {HTMLInputElement} el */
   function inSight(el) {
     if (usherDom.closest(el, '[inert]') || (el.tabIndex < 0 && usherDom.closest(el, '[aria-hidden=true]'))) return false;
-    if (usherDom.visible(el)) return usherDom.box(el).width > 4 && usherDom.box(el).height > 4;
+    if (usherDom.visible(el)) return usherDom.box(el).width > 12 && usherDom.box(el).height > 8;
     // Code widgets lay one transparent box over the cells that they draw.
     const up = parent(el);
     return attr(el, 'autocomplete') === 'one-time-code' && usherDom.drawn(el) && up !== null && usherDom.visible(up);
   }
 
-  /** A read-only box that is empty is one that unlocks on focus, to keep autofill off. @param {HTMLInputElement} el */
-  const typable = (el) => !el.matches(':disabled') && !(el.readOnly && el.value && el.type !== 'password');
+  /** A read-only box that is empty is one that unlocks on focus, to keep autofill off. A code's cells may unlock in turn. @param {HTMLInputElement} el */
+  const typable = (el) => (!el.matches(':disabled') || (el.maxLength === 1 && !el.value)) && !(el.readOnly && el.value && el.type !== 'password');
 
   /** Every box that takes text, in drawn order. */
   const every = usherDom.perLook(() =>
@@ -131,10 +133,13 @@ var usherBoxes = (() => {
   /** Every box, for a saved page whose scripts might have shown any of them. */
   const saved = () => worthReading(every()).map((el) => describe(el, !inSight(el)));
 
+  /** @param {HTMLInputElement} el */
+  const numeric = (el) => /^(numeric|tel)$/.test(el.inputMode) || /^(number|tel)$/.test(el.type) || /^\^?(\\d|\[0-9\])/.test(el.pattern);
+
   /** How much a field looks like the account's identifier; under zero, it looks like something else. @param {Field} field */
   function identity({ el, shown, coded, auto, meaning }) {
     const declared = /\busername\b/.test(auto) ? 6 : 0;
-    const vague = (says(shown, 'who') ? 2 : 0) + (says(coded, 'who') ? 1 : 0);
+    const vague = (says(shown, 'who') ? 2 : 0) + (says(coded, 'who') ? 1 : 0) + (/ (user|login) $/.test(shown) || / (user|login) $/.test(coded) ? 1.5 : 0);
     switch (meaning) {
       case 'handle':
       case 'email':
@@ -142,9 +147,11 @@ var usherBoxes = (() => {
       case 'phone':
         return 2 + vague;
       case '':
-        return vague - (says(shown + coded, 'code', 'password') ? 3 : 0) - (attr(el, 'role') === 'combobox' ? 2 : 0);
+        return vague - (says(shown + coded, 'code', 'password') ? 3 : 0) - (attr(el, 'role') === 'combobox' ? 2 : 0) - (numeric(el) ? 1 : 0);
+      case 'number':
+        return -1.5;
       case 'tenant':
-        return -2;
+        return -2.5;
       case 'name':
         return says(shown + coded, 'given', 'family') ? -4 : vague - 1;
       case 'personal':
@@ -157,13 +164,13 @@ var usherBoxes = (() => {
   /** The row of one-character boxes that a code is split into, if there is one. @param {Field[]} fields @returns {Field[]} */
   function codeCells(fields) {
     const narrow = (/** @type {Field} */ { el, hidden }) => !hidden && el.maxLength < 9 && usherDom.box(el).width < 80;
-    const numbered = (/** @type {Field} */ { el }) => el.max === '9' || attr(el, 'size') === '1';
+    const numbered = (/** @type {Field} */ { el, meaning }) => el.max === '9' || attr(el, 'size') === '1' || (meaning === 'code' && /\d\]?$/.test(el.name || el.id));
     const cells = fields.filter((f) => f.el.maxLength === 1 || numbered(f) || (narrow(f) && /^(code|password|)$/.test(f.meaning)));
     if (cells.length < 4 || cells.length > 10 || cells.some((f) => says(f.words, 'notOneTime'))) return [];
     const adjacent = fields.indexOf(cells[cells.length - 1]) - fields.indexOf(cells[0]) === cells.length - 1;
     const oneLine = Math.abs(usherDom.box(cells[0].el).top - usherDom.box(cells[2].el).top) < 8;
-    return adjacent && (oneLine || cells.every((f) => f.el.maxLength === 1)) ? cells : [];
+    return adjacent && (oneLine || cells.every((f) => f.el.maxLength === 1 || numbered(f))) ? cells : [];
   }
 
-  return { every, live, saved, identity, codeCells };
+  return { every, live, saved, identity, numeric, codeCells };
 })();

@@ -69,7 +69,7 @@ var usherButtons = (() => {
   function sideways(button) {
     const { el, shown, coded } = button;
     if (matches(el, '[type=reset i],[role=tab],[role=switch],[role=checkbox],[role=combobox],[aria-pressed],summary')) return true;
-    if (shown.length < 2) return says(coded, 'reveal', 'forgot', 'aside', 'search', 'passkey') || federated(button);
+    if (shown.length < 2) return says(coded, 'destructive', 'reveal', 'forgot', 'aside', 'search', 'passkey') || federated(button);
     const goes = says(shown, 'login', 'signup', 'next');
     if (says(shown, 'forgot', 'passkey', 'passwordless', 'logout') || federated(button)) return true;
     if (says(shown, 'aside')) return !(goes && says(shown, 'terms', 'remember'));
@@ -93,21 +93,26 @@ var usherButtons = (() => {
     /** @param {Button} button */
     const weigh = (button) => {
       const { el, shown, coded, href } = button;
-      if (sideways(button)) return 0;
+      const native = sends(el) !== null && sends(el) === last.form;
+      // A form's own button may read "Sign in with Example" or "Email me a link".
+      const own = native && matches(el, '[type=submit i]') && !says(shown, 'provider', 'sso', 'passkey', 'forgot', 'aside');
+      const detour = sideways(button);
+      if (detour && !(own && (federated(button) || (says(shown, 'passwordless') && last.type !== 'password')))) return 0;
+      if (last.type !== 'password' && !native && says(shown, 'password')) return 0;
       const seen = usherDom.visible(el);
       if (layout && !seen) return 0;
       const [login, signup, next] = [says(shown, 'login'), says(shown, 'signup'), says(shown, 'next')];
-      if (kind === 'login' && !login && !next && (signup || says(shown, 'destructive', 'change', 'search', 'outreach'))) return 0;
-      const native = sends(el) !== null && sends(el) === last.form;
-      let score = native ? 3 : matches(el, NATIVE) ? 1 : 0;
+      if (kind === 'login' && !login && !next && (signup || says(shown, 'destructive', 'search', 'outreach') || (!native && says(shown, 'change')))) return 0;
+      let score = (native ? 3 : matches(el, NATIVE) ? 1 : 0) - (detour ? 5 : 0);
       if (matches(el, '[type=submit i],[type=image i]')) score += 1.5;
       if (sends(el) && last.form && !native) score -= 5;
       if (kind === 'signup' ? signup : login || (signup && !kind)) score += 4;
-      else if (next || (kind !== 'login' && says(shown, 'change', 'outreach', 'search', 'destructive'))) score += 3;
+      else if (next) score += 3;
+      else if (kind !== 'login' && says(shown, 'change', 'outreach', 'search')) score += 2.5;
       else if (login) score -= 2;
       if (/submit|primary/.test(coded) || says(coded, 'login', 'next')) score += 1;
       if (shown.length < 2 && !native) score -= 1;
-      if (href) score -= 4;
+      if (href || (matches(el, 'a') && signup && says(fold(usherDom.text(usherDom.parent(el) ?? el, 120)), 'noAccount'))) score -= 4;
       if (shown.length > 50) score -= 2;
       const at = order.indexOf(el);
       score += at > order.indexOf(last) ? 1.5 : at < order.indexOf(first) ? -3 : 0;
@@ -122,5 +127,14 @@ var usherButtons = (() => {
     return top;
   }
 
-  return { NATIVE, describe, within, improvised, federated, sideways, sends, best };
+  /** The links and forms that sign out, whose addresses say so in any language. */
+  const exits = usherDom.perLook(() =>
+    usherDom.all('a[href*=out i],a[href*=logoff i],form[action*=out i],[data-url*=out i]').filter((el) => {
+      const address = `${attr(el, 'href')} ${attr(el, 'action')} ${attr(el, 'data-url')}`.replace(/=(\/|%2f|http)[^& ]*/gi, '');
+      return /(log|sign)[-_]?(out|off)(?![a-z])/i.test(address);
+    }),
+  );
+  const offersExit = () => exits().length > 0;
+
+  return { exits, offersExit, NATIVE, describe, within, improvised, federated, sideways, sends, best };
 })();

@@ -3,6 +3,7 @@ var usherDetect = (() => {
   const { attr, text, all } = usherDom;
   const { fold, says } = usherWords;
   const { identity } = usherBoxes;
+  const { offersExit } = usherButtons;
 
   /**
    * @typedef {ReturnType<typeof usherGroups.of>[number]} Group
@@ -20,11 +21,6 @@ var usherDetect = (() => {
 
   const HEADINGS = 'h1,h2,h3,h4,h5,legend,[role=heading],[class*=title i],[class*=heading i]';
 
-  /** Whether the page links to a way out, as one does once signed in. */
-  const offersExit = usherDom.perLook(
-    () => all(':is([href*=logout i],[href*=signout i],[href*=sign_out i],[href*=sign-out i],[action*=logout i],[action*=signout i])').length > 0,
-  );
-
   /** 1 for words of signing up, -1 for words of signing in, 0 for both or neither. @param {string} words */
   const lean = (words) => Number(says(words, 'signup')) - Number(says(words, 'login'));
 
@@ -39,7 +35,10 @@ var usherDetect = (() => {
   function surroundings({ fields, root, area, form, buttons }, layout) {
     const boxes = fields.map((field) => field.el);
     const inView = (/** @type {HTMLElement} */ el) => usherDom.drawn(el) || (!layout && !usherDom.drawn(boxes[0]));
-    const submit = usherButtons.best(buttons, boxes, { kind: '', layout }).button;
+    const { button: submit, score } = usherButtons.best(buttons, boxes, { kind: '', layout });
+    // "Register" and "Log in" side by side say nothing about which the form is for.
+    const rivals = submit && lean(submit.shown) > 0 ? buttons.filter((button) => lean(button.shown) < 0) : [];
+    const rival = usherButtons.best(rivals, boxes, { kind: '', layout });
     const before = usherDom.inOrder([boxes[0], ...all(HEADINGS, area).slice(0, 30).filter((el) => inView(el) && !usherDom.contains(el, boxes[0]))]);
     const headings = before.slice(0, before.indexOf(boxes[0])).map((el) => fold(text(el, 100))).reverse();
     const checkboxes = all('input[type=checkbox i],[role=checkbox]', root)
@@ -48,7 +47,7 @@ var usherDetect = (() => {
       .map((el) => ({ el, words: checkboxWords(el) }));
     const action = form ? attr(form, 'action').split(/[?;]/)[0].replace(/^(\w+:)?\/\/[^/]*/, '') : '';
     return {
-      submit: submit?.shown ?? '',
+      submit: (submit?.shown ?? '') + (rival.button && rival.score >= score - 1 ? rival.button.shown : ''),
       submitCoded: submit?.coded ?? '',
       heading: headings.slice(0, 3).find((words) => says(words, 'login', 'signup', 'forgot', 'outreach', 'change')) ?? '',
       coded: fold([action, ...['id', 'name', 'class', 'aria-label'].map((name) => attr(form ?? root, name))].join(' ')),
@@ -75,11 +74,11 @@ var usherDetect = (() => {
       [2.5, lean(near.coded)],
       [1.5, lean(fields.map((f) => f.coded).join(''))],
       [1, lean(near.page)],
-      [6, passwords.length > 1],
+      [6, passwords.length > 1 && (passwords[0].shown !== passwords[1].shown || passwords[1].coded.length > 1)],
       [-3, passwords.some((f) => f.auto.includes('current-password'))],
       [1.5, passwords.some((f) => f.auto.includes('new-password'))],
       [2.5, passwords.some((f) => says(f.shown, 'fresh') || usherPhrases(f.shown, 'rule') || f.el.hasAttribute('passwordrules'))],
-      [2, Math.min(3, count('name', 'personal'))],
+      [2, Math.min(3, count('name', 'personal'), Math.max(0, fields.length - passwords.length - 1))],
       [3, count('email', 'handle') > 1],
       [2, fields.length > 4],
       [2, near.terms.length > 0],
@@ -97,9 +96,10 @@ var usherDetect = (() => {
     const named = fields.some((f) => identity(f) >= 0);
     if (passwords.length > 1 && (passwords.length > 2 || passwords.some(isCurrent)) && weight < 12 && !says(near.submit, 'login', 'signup')) return 'other';
     if (!says(near.submit, 'login', 'signup')) {
-      const alters = says(near.submit, 'change', 'destructive', 'outreach') || (says(near.heading, 'change', 'forgot') && !lean(near.heading));
-      const invited = lean(near.heading + near.coded) > 0 || (named && passwords.length > 1 && weight > 6);
-      if (alters) return invited ? 'signup' : 'other';
+      const alters = says(near.submit, 'change', 'destructive', 'outreach') || (says(near.heading, 'change', 'forgot') && !says(near.heading, 'login', 'signup'));
+      const invited = lean(near.heading + near.coded) > 0 || (named && weight > 6 && !offersExit() && !says(near.heading + near.submit, 'forgot', 'password'));
+      const unlocks = passwords.length === 1 && lean(near.heading) + lean(near.coded) < -1 && !offersExit() && !says(near.submit, 'destructive');
+      if (alters && !unlocks) return invited ? 'signup' : 'other';
       if (passwords.length > 1 && !named) return invited || lean(near.page) > 0 ? 'signup' : 'other';
       if (offersExit() && !says(near.heading + near.coded + near.page, 'login') && !says(near.submit, 'next')) return 'other';
     }
@@ -108,19 +108,25 @@ var usherDetect = (() => {
 
   /** The kind of a form that asks only who you are. @param {Group} group @param {Field} who @param {Surroundings} near @param {number} weight @returns {Kind} */
   function kindWithoutPassword({ fields, root }, who, near, weight) {
-    const own = near.submit + near.heading + near.coded + who.coded;
+    const own = near.submit + near.heading + near.coded + who.words;
     const few = fields.filter((f) => !f.hidden && f.meaning !== 'captcha').length <= 3;
-    if (few && lean(near.submit) < 0 && !says(near.heading + near.coded, 'outreach', 'forgot')) return 'login';
+    // In German and Dutch, one word signs in and subscribes.
+    const subscribes = says(near.heading + near.coded, 'outreach') || (/ a?anmeld/.test(near.submit) && /news ?letter|nieuwsbrief/.test(near.prose));
+    if (subscribes && !says(near.heading, 'signup')) return 'other';
+    if (few && lean(near.submit) < 0 && !says(near.heading + near.coded, 'forgot') && who.meaning !== 'tenant') return 'login';
     if (says(own, 'outreach', 'forgot', 'search') || all('textarea', root).some(usherDom.visible)) return 'other';
     if (says(near.submit, 'change', 'destructive') && !says(near.submit, 'signup')) return 'other';
     const addressed = says(near.submit + near.heading + near.coded, 'login');
     if (weight >= 3 && says(own, 'signup') && !(addressed && few)) return says(near.prose, 'outreach') && few ? 'other' : 'signup';
-    if (!few || fields.some((f) => f.meaning === 'personal') || (identity(who) < 0 && !addressed)) return 'other';
-    if (addressed || near.remember) return 'login';
-    if (offersExit() || usherDom.closest(root, 'footer,aside,nav') || says(near.prose, 'outreach') && !says(near.page, 'login')) return 'other';
+    if (!few || fields.some((f) => f.meaning === 'personal') || who.meaning === 'tenant') return 'other';
+    if (addressed) return 'login';
+    if (identity(who) < 2) return says(near.page, 'login') && identity(who) > -2 && !offersExit() && fields.length === 1 ? 'login' : 'other';
+    if (near.remember) return 'login';
+    if (offersExit() || usherDom.closest(root, 'footer,aside,nav') || says(near.heading, 'change')) return 'other';
     const awaitsPassword = usherBoxes.every().some((el) => el.type === 'password' && usherDom.contains(root, el));
     if (awaitsPassword || /\busername\b/.test(who.auto) || near.links.some((b) => says(b.shown, 'forgot'))) return 'login';
-    if (says(near.page, 'login')) return 'login';
+    if (says(near.page, 'login') || says(near.prose, 'noAccount')) return 'login';
+    if (says(near.prose, 'outreach')) return 'other';
     // With no telling word, a login's first step is still all that its page is for.
     const alone = usherBoxes.live().length === fields.length && all('a[href]').length < 15;
     const foreign = !/^(en|$)/i.test(document.documentElement.lang);
@@ -130,8 +136,8 @@ var usherDetect = (() => {
   /** @param {Field} field */
   const isCurrent = (field) => field.auto.includes('current-password') || says(field.words, 'current');
 
-  /** The box that takes the identifier: the likeliest, and of equals the nearest before the password. @param {Field[]} fields */
-  function identifier(fields) {
+  /** The box that takes the identifier: the likeliest, and of equals the nearest before the password. @param {Field[]} fields @param {HTMLElement} root */
+  function identifier(fields, root) {
     const at = fields.findIndex((f) => f.meaning === 'password');
     const scored = fields.map((field, i) => {
       const place = at < 0 ? -i / 10 : i > at ? -4 : i === at - 1 ? 0.9 : 0;
@@ -139,6 +145,8 @@ var usherDetect = (() => {
       return { field, score: (searchTyped ? 0 : identity(field)) + place - (field.hidden ? 4 : 0) };
     });
     const [top] = scored.sort((a, b) => b.score - a.score);
+    const stated = usherBoxes.every().some((el) => el.value && (el.readOnly || el.disabled) && el.type !== 'password' && usherDom.contains(root, el));
+    if (stated && top.score < 0) return null;
     return top.score > (top.field.hidden ? -4.5 : -3) ? top.field : null;
   }
 
@@ -152,12 +160,13 @@ var usherDetect = (() => {
     if (shown.length !== 1) return [];
     const [{ el, words, meaning }] = shown;
     if (!/^(email|phone|)$/.test(meaning) || el.type === 'email' || says(words, 'notOneTime')) return [];
-    const digits = /^(numeric|tel)$/.test(el.inputMode) || /^(number|tel)$/.test(el.type) || /\d|\\d/.test(el.pattern);
+    const digits = usherBoxes.numeric(el);
     const short = (el.maxLength >= 4 && el.maxLength <= 8) || /\{[4-8][,}]/.test(el.pattern);
     const told = says(near.prose + near.page + near.coded, 'oneTime');
-    if (says(words, 'code')) return told || digits || short || (!offersExit() && all('a[href]').length < 15) ? shown : [];
+    const lone = !offersExit() && all('a[href]').length < 15;
+    if (says(words, 'code')) return told || digits || short || lone ? shown : [];
     if (meaning || says(words, 'who')) return [];
-    return (digits && short) || told || ((digits || short) && says(near.prose, 'code')) ? shown : [];
+    return (digits && short && lone) || (told && lone && near.prose.length < 600) || ((digits || short) && (told || says(near.prose, 'code'))) ? shown : [];
   }
 
   /** Of a saved page's boxes, drops the hidden ones that have a counterpart in sight. @param {Field[]} fields */
@@ -172,7 +181,7 @@ var usherDetect = (() => {
     const code = codes(withoutDecoys(group.fields), near);
     const fields = withoutDecoys(group.fields).filter((f) => !code.includes(f));
     const passwords = fields.filter((f) => f.meaning === 'password');
-    const who = fields.length ? identifier(fields) : null;
+    const who = fields.length ? identifier(fields, group.root) : null;
     const weight = weigh(fields, near);
 
     /** @type {Kind} */

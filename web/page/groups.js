@@ -34,6 +34,7 @@ var usherGroups = (() => {
     return order.slice(order.indexOf(a.el) + 1, order.indexOf(b.el)).map(usherButtons.describe).some((button) => {
       if (button.href || usherButtons.sideways(button) || usherDom.drawn(button.el) !== usherDom.drawn(a.el)) return false;
       if (says(button.shown, 'login', 'signup', 'search', 'outreach')) return true;
+      if (says(button.shown, 'destructive', 'code')) return false;
       return loose && button.shown.length > 2 && usherDom.matches(button.el, usherButtons.NATIVE);
     });
   }

@@ -45,9 +45,11 @@ var usherNotices = (() => {
     const waiting = tells(heading, 'waiting') || (words.length < 400 && tells(words, 'waiting'));
     if (!waiting && tells(words, 'human')) return 'captcha';
     if (usherBoxes.live().some((field) => field.meaning !== 'search')) return '';
-    if (tells(words, 'approve')) return 'device_approval';
-    if (tells(heading, 'blocked') || (words.length < 800 && tells(words, 'blocked'))) return tells(words, 'locked') ? '' : 'blocked';
-    return waiting ? 'interstitial' : '';
+    // A signed-in page may say anything, so there only its heading counts.
+    const said = usherButtons.offersExit() ? heading : heading + words;
+    if (tells(said, 'approve')) return 'device_approval';
+    if (tells(heading, 'blocked') || (words.length < 800 && tells(said, 'blocked'))) return tells(words, 'locked') ? '' : 'blocked';
+    return waiting && tells(said, 'waiting') ? 'interstitial' : '';
   }
 
   /** @param {string} words @returns {'' | 'wrong' | 'locked' | 'throttled' | 'password_rule' | 'taken'} */
@@ -89,12 +91,20 @@ var usherNotices = (() => {
     return [...found];
   }
 
+  /** What the page itself states, folded, a passage at a time: not the links and buttons that offer other things. */
+  const statements = usherDom.perLook(() =>
+    passages(page().scope).map((el) => {
+      const own = [...usherDom.children(el)].filter((node) => node instanceof Text || (node instanceof Element && usherDom.matches(node, 'b,strong,span,em')));
+      return { own: fold(own.map((node) => text(node)).join(' ')), whole: fold(text(el, 500)) };
+    }),
+  );
+
   /** The errors in sight. An empty kind is an error in words that usher does not know. */
   function alerts() {
     /** Each candidate, and whether its looks alone make it an error. @type {Map<HTMLElement, boolean>} */
     const found = new Map();
     for (const el of all(`${ERRORS},${NOTICES}`).slice(0, 150)) {
-      found.set(el, usherDom.matches(el, ERRORS) && !CALM.test(`${attr(el, 'class')} ${attr(el, 'id')}`));
+      found.set(el, el !== document.body && usherDom.matches(el, ERRORS) && !CALM.test(`${attr(el, 'class')} ${attr(el, 'id')}`));
     }
     const asking = usherBoxes.live().find((field) => field.meaning !== 'search');
     const { scope, brief } = page();
@@ -107,9 +117,9 @@ var usherNotices = (() => {
     /** @type {{el: HTMLElement, text: string, kind: ReturnType<typeof kindOf>}[]} */
     let errors = [];
     for (const [el, looks] of found) {
-      if (!usherDom.drawn(el) || usherDom.matches(el, 'html,body,form,a,button,input,select,textarea') || el.querySelector('input:not([type=hidden])')) continue;
+      if (!usherDom.drawn(el) || usherDom.matches(el, 'html,form,a,button,input,select,textarea') || el.querySelector('input:not([type=hidden])')) continue;
       const said = text(el, 401);
-      if (said.length < 3 || said.length > 400) continue;
+      if (said.length < 3 || said.length > 400 || (!looks && /[?？]/.test(said.slice(0, 30)))) continue;
       const kind = kindOf(fold(said));
       // Forms print their password rules before anything is wrong.
       if ((looks || (kind && kind !== 'password_rule' && kind !== 'taken')) && visible(el)) errors.push({ el, text: said, kind });
@@ -125,24 +135,23 @@ var usherNotices = (() => {
   /** Where the page says that a one-time code comes from. @returns {'totp' | 'email' | 'sms' | ''} */
   function codeSource() {
     const fields = usherBoxes.live();
-    // Links and buttons offer the other sources, so only the page's own statements count.
-    const said = fold(passages(page().scope).map((el) => [...usherDom.children(el)].map((n) => (n instanceof Text || (n instanceof HTMLElement && usherDom.matches(n, 'b,strong,span,em')) ? n.textContent : '')).join(' ')).join(' '));
-    for (const words of [said + fields.map((f) => f.shown).join(''), fields.map((f) => f.coded).join('')]) {
+    const said = [...statements().map(({ own }) => own), ...fields.map((field) => field.shown), ...fields.map((field) => field.coded)];
+    /** @param {string} words */
+    const source = (words) => {
       if (tells(words, 'fromApp')) return 'totp';
-      const mailed = says(words, 'email') && (tells(words, 'sent') || says(words.replaceAll('@', ''), 'email'));
-      if (tells(words, 'fromText') && !(mailed && words.includes('@'))) return 'sms';
-      if (mailed) return 'email';
-      if (says(words, 'phone') && tells(words, 'sent')) return 'sms';
-    }
-    return '';
+      if (!tells(words, 'sent') && !says(words, 'code', 'oneTime')) return '';
+      if (words.includes('@')) return 'email';
+      if (tells(words, 'fromText')) return 'sms';
+      return says(words, 'email') ? 'email' : says(words, 'phone') && tells(words, 'sent') ? 'sms' : '';
+    };
+    return said.map(source).find(Boolean) ?? '';
   }
 
   /** Whether the page only says to go and read one's mail. */
   function mailSent() {
-    const { scope, brief } = page();
-    if (!brief || usherBoxes.live().some((field) => field.meaning === 'password')) return false;
-    const said = fold(passages(scope).map((el) => text(el)).join(' '));
-    return tells(said, 'mailSent') && !/ (we ll|we will) (send|e ?mail) /.test(said);
+    if (!page().brief || usherBoxes.live().some((field) => field.meaning === 'password')) return false;
+    const asksAddress = usherBoxes.live().some((field) => field.meaning === 'email');
+    return statements().some(({ own }) => tells(own, 'mailSent') && !(asksAddress && / (ll|will|to) (send|e ?mail) /.test(own)));
   }
 
   /** Whether a spinner or a progress bar without an end is showing. */
@@ -151,9 +160,11 @@ var usherNotices = (() => {
     const spinners = all(named(['spin', 'loading', 'loader'])).slice(0, 50);
     const turns = (/** @type {HTMLElement} */ el) =>
       Element.prototype.getAnimations.call(el, { subtree: true }).some((a) => a.playState === 'running' && a.effect?.getTiming().iterations === Infinity);
-    const names = (/** @type {HTMLElement} */ el) => /(^|[\s_-])spinner($|\s)/i.test(attr(el, 'class')) || tells(fold(text(el, 40)), 'waiting');
+    const names = (/** @type {HTMLElement} */ el) => /(^|[\s_-])spinner($|\s)/i.test(attr(el, 'class')) || tells(fold(text(el, 40)), 'waiting', 'loading');
+    const { words } = page();
+    if (words.length < 40 && tells(words, 'loading')) return true;
     return marks.some(visible) || spinners.some((el) => usherDom.drawn(el) && !usherDom.matches(el, 'html,body') && (turns(el) || names(el)) && visible(el));
   }
 
-  return { page, busy, challenge, alerts, codeSource, mailSent };
+  return { page, statements, busy, challenge, alerts, codeSource, mailSent };
 })();

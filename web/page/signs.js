@@ -29,10 +29,14 @@ var usherSigns = (() => {
     if (shown.length > 70 || says(shown, 'logout', 'forgot', 'destructive') || matches(el, '[aria-selected=true]')) return 0;
     const login = says(shown, 'login');
     if (says(shown, 'passkey', 'passwordless') || (says(shown, 'signup', 'outreach') && !login)) return 0;
-    if (says(shown, 'password')) return says(shown, 'change', 'reveal', 'fresh', 'oneTime') ? 0 : 9;
+    if (says(shown, 'password')) {
+      const offered = login || says(shown, 'with') || / (use|enter|instead) /.test(shown) || (!href && !signOut());
+      return offered && !says(shown, 'change', 'reveal', 'fresh', 'oneTime') ? 9 : 0;
+    }
     if (says(shown, 'email', 'handle') && (login || says(shown, 'with') || matches(el, '[role=tab]'))) return says(shown, 'code') ? 0 : 8;
     if (tells(shown, 'otherWay')) return 3;
-    const leads = says(fold(href.split('?')[0].split('/').filter(Boolean).pop() ?? ''), 'login');
+    const file = href.split(/[?;]/)[0].split('/').filter(Boolean).pop() ?? '';
+    const leads = file.length < 16 && says(fold(file), 'login');
     if (login) return says(shown, 'phone', 'code') || / help| trouble| history| activity/.test(shown) ? 0 : 6 + Number(leads) - shown.length / 100;
     if (leads) return 4;
     if (says(coded, 'login') && !says(coded + shown, 'logout', 'signup', 'aside', 'reveal')) return 2;
@@ -45,17 +49,19 @@ var usherSigns = (() => {
    * @returns {{el: HTMLElement, sso: boolean, named: boolean}[]}
    */
   function openers({ providers = [] } = {}) {
+    // Once signed in, "Account" and "Connect with Google" mean other things.
+    const least = signOut() ? 5 : 0;
     const submits = usherDetect.forms().map((form) => form.submit);
     /** @param {Button} button */
     const rate = (button) => {
       const { el, shown, href } = button;
       const federated = usherButtons.federated(button);
-      const entry = says(shown, 'login', 'next', 'sso') || says(fold(href), 'login', 'sso') || / auth /.test(fold(href)) || !href;
+      const entry = says(shown, 'login', 'next', 'sso') || says(fold(href), 'login', 'sso') || / auth(ori[sz]e)? /.test(fold(href)) || !href;
       const named = entry && (federated || says(shown, 'login') || href !== '') && providers.some((provider) => namesProvider(button, provider));
       const sso = named || federated;
       const refused = !entry || says(shown, 'logout', 'destructive') || (says(shown, 'signup') && !says(shown, 'login'));
       const score = !sso ? opening(button) : refused ? 0 : named ? 20 : says(shown, 'provider') ? 0.25 : 0.5;
-      return { el, sso, named, score: score && !submits.includes(el) && usable(button) ? score : 0 };
+      return { el, sso, named, score: score > least && !submits.includes(el) && usable(button) ? score : 0 };
     };
     let found = controls().map(rate).filter(({ score }) => score);
     if (!found.length) found = usherButtons.improvised(page().scope).filter(({ el }) => getComputedStyle(el).cursor === 'pointer').map(rate).filter(({ score }) => score);
@@ -76,10 +82,11 @@ var usherSigns = (() => {
     for (let at = usherDom.parent(el), depth = 0; at && depth < 8; at = usherDom.parent(at), depth++) {
       if (all('input[type=password]', at).some(visible)) return false;
       const words = fold(text(at, 1200));
-      const whole = matches(at, 'html,body');
-      const apart = whole ? words.length < 1200 : matches(at, `${BANNERS},dialog,[role$=dialog]`) || /fixed|sticky/.test(getComputedStyle(at).position);
-      if (apart && tells(words, 'cookies') && !tells(words, 'asksAccess')) return !whole || / cookie/.test(words);
-      if (apart && !whole && / cookie/.test(fold(`${attr(at, 'id')} ${attr(at, 'class')}`))) return true;
+      const opening = words.slice(0, 60);
+      if (/ terms /.test(opening) && !tells(opening, 'cookies')) return false;
+      if (matches(at, 'body')) return page().brief && usherNotices.statements().some(({ own }) => own.includes('cookie'));
+      const apart = matches(at, `${BANNERS},dialog,[role$=dialog]`) || /fixed|sticky/.test(getComputedStyle(at).position);
+      if (apart && (/cookie/i.test(attr(at, 'id') + attr(at, 'class')) || (tells(words, 'cookies') && !tells(words, 'asksAccess')) || words.includes('cookie'))) return true;
     }
     return false;
   }
@@ -125,7 +132,7 @@ var usherSigns = (() => {
 
     const affirms = (/** @type {string} */ shown) => shown.length < 50 && !tells(shown, 'no', 'reject') && !says(shown, 'aside');
     const onward = (/** @type {string} */ shown) => tells(shown, 'yes') || says(shown, 'next');
-    const mentionsTerms = says(fold(all('p,label,li', scope).map((el) => text(el)).join(' ')), 'terms');
+    const mentionsTerms = usherNotices.statements().some(({ whole }) => says(whole, 'terms'));
     if (tells(words, 'asksAccess') && !all('input[type=checkbox]:required', scope).length && !says(fold(text(scope, 200)), 'destructive')) {
       return pick((shown) => affirms(shown) && tells(shown, 'grant')) ?? (mentionsTerms ? null : pick((shown) => affirms(shown) && (onward(shown) || shown === ' accept ')));
     }
@@ -138,11 +145,11 @@ var usherSigns = (() => {
   }
 
   /** Whether the page offers to sign out, if only in a closed menu. */
-  function signOut() {
-    const exits = all('a[href*=out i],a[href*=logoff i],form[action*=out i],[data-url*=out i]');
-    if (exits.some((el) => says(fold(`${attr(el, 'href')} ${attr(el, 'action')} ${attr(el, 'data-url')}`.split('?')[0].split('/').slice(-2).join(' ')), 'logout') && offered(el))) return true;
-    return controls().some(({ el, shown, coded }) => ((shown.length < 50 && says(shown, 'logout')) || says(coded, 'logout')) && offered(el));
-  }
+  const signOut = usherDom.perLook(
+    () =>
+      usherButtons.exits().some(offered) ||
+      controls().some(({ el, shown, coded }) => ((shown.length < 50 && says(shown, 'logout')) || says(coded, 'logout')) && offered(el)),
+  );
 
   /** Single-page apps keep their signed-in view hidden in the login page, so a hidden exit counts only in a menu. @param {HTMLElement} el */
   function offered(el) {
