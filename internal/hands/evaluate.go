@@ -94,8 +94,10 @@ func (d *Driver) Evaluate(ctx context.Context, source, target string, asString b
 	var e evaluation
 	err = session.Call(ctx, method, params, &e)
 	if err == nil && e.Thrown == nil {
+		box := e.Result.ObjectID
+		e = evaluation{}
 		err = session.Call(ctx, "Runtime.callFunctionOn", cdp.Params{
-			"functionDeclaration": written, "objectId": e.Result.ObjectID, "arguments": []cdp.Params{{"value": asString}, element},
+			"functionDeclaration": written, "objectId": box, "arguments": []cdp.Params{{"value": asString}, element},
 			"awaitPromise": true, "returnByValue": true, "userGesture": true,
 		}, &e)
 	}

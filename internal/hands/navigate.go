@@ -128,7 +128,7 @@ func (t *tab) navigate(ctx context.Context, address string, start time.Time) err
 		return nil // a download, or an answer with no content: the page stays
 	}
 	// The error page arrives just after the error, and would overtake the next navigation.
-	_ = t.Wait(within, func() bool { return !t.Main().State().Navigating })
+	_ = t.await(within, func() bool { return !t.Main().State().Navigating })
 	return loadFailure(t.driver.context.Scope.Egress.WhySince(start), failed.Text)
 }
 

@@ -71,7 +71,7 @@ func (t *tab) settle(ctx context.Context, start time.Time, loader string) bool {
 	}
 	var patience time.Time
 	for waited := false; ; waited = true {
-		if t.Wait(ctx, parsed) != nil {
+		if t.await(ctx, parsed) != nil {
 			return !t.Main().State().Navigating && t.Main().State().Loader != loader
 		}
 		if patience.IsZero() || t.Main().State().Loader != loader {
@@ -95,6 +95,19 @@ func (t *tab) settle(ctx context.Context, start time.Time, loader string) bool {
 				t.driver.note("Still waiting for " + busy)
 			}
 			return true
+		}
+	}
+}
+
+// await is Wait for a condition on Navigating, which lapses with no event when a
+// navigation that was asked for never starts.
+func (t *tab) await(ctx context.Context, ready func() bool) error {
+	for {
+		lap, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+		err := t.Wait(lap, ready)
+		cancel()
+		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+			return err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"usher/internal/cdp"
 	"usher/internal/page"
 	"usher/internal/scope"
 )
@@ -94,10 +95,17 @@ func (d *Driver) open(ctx context.Context) error {
 }
 
 // Tabs lists the open tabs.
-func (d *Driver) Tabs() string {
+func (d *Driver) Tabs(ctx context.Context) string {
 	var lines []string
 	for i, target := range d.context.Tabs() {
-		line := fmt.Sprintf("%d: %s %q", i, clip(target.URL(), 200), clip(target.Title(), 100))
+		var now struct {
+			Info struct {
+				Title string `json:"title"`
+			} `json:"targetInfo"`
+		}
+		// Chromium sends no event for a new title. A tab that has just closed has none.
+		_ = d.context.Browser.Root.Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": target.ID}, &now)
+		line := fmt.Sprintf("%d: %s %q", i, clip(target.URL(), 200), clip(now.Info.Title, 100))
 		if target == d.currentTarget() {
 			line += " (current)"
 		}
@@ -114,21 +122,21 @@ func (d *Driver) NewTab(ctx context.Context, address string) (string, error) {
 		}
 	}
 	if err := d.open(ctx); err != nil || address == "" {
-		return d.Tabs(), err
+		return d.Tabs(ctx), err
 	}
 	return d.Navigate(ctx, address)
 }
 
-func (d *Driver) tabAt(index int) (*scope.Target, error) {
+func (d *Driver) tabAt(ctx context.Context, index int) (*scope.Target, error) {
 	if tabs := d.context.Tabs(); index >= 0 && index < len(tabs) {
 		return tabs[index], nil
 	}
-	return nil, fail(NoMatch, "there is no tab %d\n%s", index, d.Tabs())
+	return nil, fail(NoMatch, "there is no tab %d\n%s", index, d.Tabs(ctx))
 }
 
 // SelectTab makes a tab the current one, and outlines it.
 func (d *Driver) SelectTab(ctx context.Context, index int) (string, error) {
-	target, err := d.tabAt(index)
+	target, err := d.tabAt(ctx, index)
 	if err != nil {
 		return "", err
 	}
@@ -144,12 +152,12 @@ func (d *Driver) SelectTab(ctx context.Context, index int) (string, error) {
 func (d *Driver) CloseTab(ctx context.Context, index *int) (_ string, err error) {
 	target := d.currentTarget()
 	if index != nil {
-		target, err = d.tabAt(*index)
+		target, err = d.tabAt(ctx, *index)
 	}
 	if target != nil {
 		err = target.Close(ctx)
 	}
-	return d.Tabs(), err
+	return d.Tabs(ctx), err
 }
 
 // CloseTabs closes every tab. The context keeps its cookies and storage.
@@ -159,5 +167,5 @@ func (d *Driver) CloseTabs(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	return d.Tabs(), nil
+	return d.Tabs(ctx), nil
 }

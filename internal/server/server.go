@@ -34,6 +34,10 @@ const (
 	browserIdle = time.Minute
 	// drainLimit is how long requests get to finish, once told to stop.
 	drainLimit = 5 * time.Second
+	// On Linux a middle click would paste what any context last selected. And a
+	// headless browser says that it has no mouse, so pages leave out their hover menus.
+	agentsBlinkSettings = "--blink-settings=middleClickPasteAllowed=false," +
+		"primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4"
 )
 
 // Options say what to serve. Only Config and Access are needed.
@@ -111,6 +115,7 @@ func Start(o Options) (_ *Server, err error) {
 func (s *Server) assemble(limits scope.Limits) error {
 	agentsBrowser := s.browser
 	agentsBrowser.BindCookies = true
+	agentsBrowser.Flags = append(slices.Clone(s.browser.Flags), agentsBlinkSettings)
 	s.keeper = browser.NewKeeper(agentsBrowser, browserIdle)
 	s.onClose(s.keeper.Close)
 	s.scopes = scope.NewRegistry(scope.Config{

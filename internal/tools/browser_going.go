@@ -63,7 +63,7 @@ func tabs(ctx context.Context, d *hands.Driver, a tabsArgs) (string, error) {
 		}
 		return d.SelectTab(ctx, *a.Index)
 	}
-	return d.Tabs(), nil
+	return d.Tabs(ctx), nil
 }
 
 func waitFor(ctx context.Context, d *hands.Driver, a waitArgs) (string, error) {
