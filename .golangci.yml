@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [apps]
+  build-tags: [apps, bench]
   allow-parallel-runners: true
 
 formatters:
