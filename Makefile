@@ -42,7 +42,7 @@ cross:
 
 bench:
 	@scripts/need chromium clients
-	@go run ./bench $(ARGS)
+	@cd bench && go test -tags bench -timeout 2h $(ARGS)
 
 mutate:
 	@scripts/need chromium clients
