@@ -14,9 +14,9 @@ import (
 	"usher/internal/vault"
 )
 
-// Budget is an account's record of attempts. It belongs to the account and not
+// budget is an account's record of attempts. It belongs to the account and not
 // to a site, so it outlives the site and is shared by a second entry.
-type Budget struct {
+type budget struct {
 	Spent    []time.Time `json:"spent"` // in the last hour, oldest first
 	Cooldown time.Time   `json:"cooldown,omitzero"`
 	Locked   bool        `json:"locked,omitzero"` // the site said so
@@ -27,6 +27,8 @@ type Budget struct {
 type rejection struct {
 	Hashes map[string]string `json:"hashes"` // keyed, by slot
 }
+
+const kindBudget = "budget"
 
 // maxRejections is more than an hour's attempts, so two entries cannot take turns for ever.
 const maxRejections = 32
@@ -42,26 +44,42 @@ func (a *Access) accountName(s site.Site) (string, error) {
 
 func (a *Access) budgetRow(holder *vault.Entry) (vault.Row, error) {
 	name, err := a.accountName(holder.Site)
-	return vault.Row{Person: holder.Person, Kind: "budget", Name: name}, err
+	return vault.Row{Person: holder.Person, Kind: kindBudget, Name: name}, err
 }
 
-// Budget returns the budget of the account that a site holds the secrets of.
-func (a *Access) Budget(r store.Reader, holder *vault.Entry) (*Budget, error) {
+// budget returns the budget of the account that a site holds the secrets of.
+func (a *Access) budget(r store.Reader, holder *vault.Entry) (*budget, error) {
 	row, err := a.budgetRow(holder)
 	if err != nil {
 		return nil, err
 	}
-	b, err := vault.Load[Budget](a.Vault, r, row)
+	b, err := vault.Load[budget](a.Vault, r, row)
 	if b == nil {
-		return &Budget{}, err
+		return &budget{}, err
 	}
 	b.Spent = slices.DeleteFunc(b.Spent, func(at time.Time) bool { return time.Since(at) >= time.Hour })
 	return b, nil
 }
 
-// EditBudget changes a budget. Outside this package, only a person's action may.
-func (a *Access) EditBudget(tx *store.Tx, holder *vault.Entry, edit func(*Budget) error) error {
-	b, err := a.Budget(tx, holder)
+// ResetBudget is a person's way to lift everything that stops an account's sign-ins.
+func (a *Access) ResetBudget(tx *store.Tx, holder *vault.Entry) error {
+	row, err := a.budgetRow(holder)
+	if err != nil {
+		return err
+	}
+	return a.Vault.Put(tx, row, nil)
+}
+
+// LiftCooldown is for a person who has just given the account a new secret. The count of attempts stands.
+func (a *Access) LiftCooldown(tx *store.Tx, holder *vault.Entry) error {
+	return a.editBudget(tx, holder, func(b *budget) error {
+		b.Cooldown, b.Locked = time.Time{}, false
+		return nil
+	})
+}
+
+func (a *Access) editBudget(tx *store.Tx, holder *vault.Entry, edit func(*budget) error) error {
+	b, err := a.budget(tx, holder)
 	if err != nil {
 		return err
 	}
@@ -75,9 +93,9 @@ func (a *Access) EditBudget(tx *store.Tx, holder *vault.Entry, edit func(*Budget
 	return a.Vault.Save(tx, row, b)
 }
 
-// Refusal returns the outcome that stops an attempt now, or nil. It does not
+// refusal returns the outcome that stops an attempt now, or nil. It does not
 // cover rejected credentials, which take reading the secrets.
-func (b *Budget) Refusal(limits site.Attempts) error {
+func (b *budget) refusal(limits site.Attempts) error {
 	var full time.Duration
 	if over := len(b.Spent) - limits.PerHour; over >= 0 && over < len(b.Spent) {
 		full = time.Until(b.Spent[over].Add(time.Hour))
@@ -93,7 +111,7 @@ func (b *Budget) Refusal(limits site.Attempts) error {
 	return nil
 }
 
-func (b *Budget) cool(limits site.Attempts) {
+func (b *budget) cool(limits site.Attempts) {
 	if until := time.Now().Add(time.Duration(limits.Cooldown)); until.After(b.Cooldown) {
 		b.Cooldown = until
 	}
@@ -109,7 +127,7 @@ func (a *Access) hash(holder site.Site, value secret.Value) (string, error) {
 }
 
 // rejects reports whether the site has refused the credentials that read gives now.
-func (a *Access) rejects(b *Budget, holder site.Site, read func(slot string) (secret.Value, error)) (bool, error) {
+func (a *Access) rejects(b *budget, holder site.Site, read func(slot string) (secret.Value, error)) (bool, error) {
 	for _, r := range b.Rejected {
 		same := true
 		for slot, refused := range r.Hashes {
@@ -139,7 +157,7 @@ func (p *Permit) DeadOnFirstUse(ctx context.Context) error {
 				return err
 			}
 		}
-		return p.access.EditBudget(tx, p.holder, func(b *Budget) error {
+		return p.access.editBudget(tx, p.holder, func(b *budget) error {
 			b.cool(p.Holder.Attempts)
 			return nil
 		})

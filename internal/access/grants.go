@@ -1,12 +1,7 @@
 package access
 
 import (
-	"context"
-	"errors"
-
-	"usher/internal/outcome"
 	"usher/internal/site"
-	"usher/internal/store"
 	"usher/internal/vault"
 )
 
@@ -63,68 +58,4 @@ func (a *Access) Offers(agentID string) (Offers, error) {
 		o.Capture = o.Capture || can.Capture && len(g.Site.Captures) > 0
 	}
 	return o, err
-}
-
-// The states of a site or a capture. The last three say what stops a new sign-in.
-const (
-	StateSignedIn  = "signed_in" // a session is stored; the site may have ended it since
-	StateSignedOut = "signed_out"
-	StateCaptured  = "captured"
-	StateNoKey     = "not_captured"
-	StateNoAccount = "not_registered"
-	StateNoSecret  = "no_password"
-	StateCooldown  = "cooldown"
-	StateRejected  = "rejected"
-)
-
-// StateOf sums a grant up in a word that is fit for its agent.
-func (a *Access) StateOf(ctx context.Context, g Grant) (string, error) {
-	if g.Capture {
-		if has, err := a.has(a.Vault.DB, g.entry, vault.CaptureSlot(g.ID)); has || err != nil {
-			return StateCaptured, err
-		}
-		return StateNoKey, nil
-	}
-	return a.SiteState(ctx, g.entry)
-}
-
-// SiteState sums a site up in a word. It contacts no site and runs no password manager.
-func (a *Access) SiteState(ctx context.Context, e *vault.Entry) (string, error) {
-	db, holder := a.Vault.DB, e
-	if stored, err := hasRecord(db, e, vault.Session); stored || err != nil {
-		return StateSignedIn, err
-	}
-	if e.Site.Via != "" {
-		var err error
-		if holder, err = a.Vault.Site(db, e.Person, e.Site.Via); holder == nil {
-			return StateNoSecret, err
-		}
-	}
-	b, err := a.Budget(db, holder)
-	if err != nil {
-		return "", err
-	}
-	rejected, err := a.rejects(b, holder.Site, a.storedOnly(ctx, holder))
-	if errors.Is(err, errUnread) {
-		last, _ := vault.Load[Last](a.Vault, db, vault.BlobRow(e, vault.Status, ""))
-		rejected, err = last != nil && last.Reason == outcome.WrongCredentials, nil
-	}
-	if rejected || b.Locked || err != nil {
-		return StateRejected, err
-	}
-	if b.Refusal(holder.Site.Attempts) != nil {
-		return StateCooldown, nil
-	}
-	slots, err := a.Backend.Slots(db, holder)
-	switch {
-	case len(slots) > 1 || len(slots) == 1 && slots[0] != vault.SlotPending:
-		return StateSignedOut, err
-	case e.Site.Signup != nil:
-		return StateNoAccount, err
-	}
-	return StateNoSecret, err
-}
-
-func hasRecord(r store.Reader, e *vault.Entry, kind vault.BlobKind) (bool, error) {
-	return r.Row(`SELECT 1 FROM records WHERE person = $1 AND kind = $2 AND name = $3 LIMIT 1`, e.Person, string(kind), e.Site.ID).Scan(new(int))
 }

@@ -66,7 +66,7 @@ func (p *Permit) begin(ctx context.Context, spend bool) (*Run, error) {
 				return err
 			}
 			// Checking a rejection may run a password manager, which cannot be done inside a write.
-			if b, err := a.Budget(tx, p.holder); err != nil || len(b.Rejected) > 0 {
+			if b, err := a.budget(tx, p.holder); err != nil || len(b.Rejected) > 0 {
 				return err
 			}
 			return r.charge(tx)
@@ -112,8 +112,8 @@ func (r *Run) keepLease() {
 func (r *Run) renew(tx *store.Tx) error { return tx.Renew(r.lease, leaseTime) }
 
 func (r *Run) charge(tx *store.Tx) error {
-	return r.access.EditBudget(tx, r.holder, func(b *Budget) error {
-		if err := b.Refusal(r.Holder.Attempts); err != nil {
+	return r.access.editBudget(tx, r.holder, func(b *budget) error {
+		if err := b.refusal(r.Holder.Attempts); err != nil {
 			return err
 		}
 		r.spent, r.submitted = time.Now(), false
@@ -141,7 +141,7 @@ func (r *Run) spend(again bool) error {
 		return nil
 	}
 	a := r.access
-	b, err := a.Budget(a.Vault.DB, r.holder)
+	b, err := a.budget(a.Vault.DB, r.holder)
 	if err != nil {
 		return asOutcome(err)
 	}
@@ -252,7 +252,7 @@ func (r *Run) End(result Result, blobs ...Blob) error {
 	var stale error
 	err := r.access.Audited(context.WithoutCancel(r.ctx), func(tx *store.Tx) error {
 		if !r.spent.IsZero() {
-			if err := r.access.EditBudget(tx, r.holder, func(b *Budget) error { return r.settle(b, result.Outcome.Reason) }); err != nil {
+			if err := r.access.editBudget(tx, r.holder, func(b *budget) error { return r.settle(b, result.Outcome.Reason) }); err != nil {
 				return err
 			}
 		}
@@ -268,7 +268,7 @@ func (r *Run) End(result Result, blobs ...Blob) error {
 	return asOutcome(errors.Join(err, stale))
 }
 
-func (r *Run) settle(b *Budget, reason outcome.Reason) error {
+func (r *Run) settle(b *budget, reason outcome.Reason) error {
 	if !r.submitted {
 		b.Spent = slices.DeleteFunc(b.Spent, r.spent.Equal)
 	}

@@ -104,3 +104,10 @@ func table(rows [][]string) {
 	_ = w.Flush()
 	_ = out.Flush()
 }
+
+// indent spreads what jsonLine made over several lines.
+func indent(line []byte) []byte {
+	var out bytes.Buffer
+	_ = json.Indent(&out, line, "", "  ") // it is valid JSON
+	return out.Bytes()
+}

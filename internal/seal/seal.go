@@ -22,6 +22,9 @@ import (
 
 const keySize = 32
 
+// Overhead is how much longer a ciphertext is: a nonce and a tag.
+const Overhead = 12 + 16
+
 // ErrBroken means that a ciphertext was changed, moved, or made under another key.
 var ErrBroken = errors.New("sealed data was changed or damaged")
 

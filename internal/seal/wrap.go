@@ -31,7 +31,7 @@ const (
 	headerSize = 4 + saltSize
 
 	// WrappedSize is the length of every wrapped key.
-	WrappedSize = headerSize + 12 + keySize + 16
+	WrappedSize = headerSize + keySize + Overhead
 )
 
 // Errors of Unwrap.

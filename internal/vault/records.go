@@ -78,14 +78,26 @@ func Load[T any](v *Vault, r store.Reader, row Row) (*T, error) {
 // LoadAll decodes a person's JSON records of one kind, in the order of their
 // names. With a name, it decodes the parts of that record alone.
 func LoadAll[T any](v *Vault, r store.Reader, person, kind, name string) (all []*T, err error) {
+	err = v.each(r, person, kind, name, func(_ Row, plain []byte) error {
+		one, err := decode[T](plain)
+		all = append(all, one)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func (v *Vault) each(r store.Reader, person, kind, name string, f func(Row, []byte) error) error {
 	if v.Locked() {
-		return nil, ErrLocked
+		return ErrLocked
 	}
 	query, args := `SELECT name, part, sealed FROM records WHERE person = $1 AND kind = $2`, []any{person, kind}
 	if name != "" {
 		query, args = query+` AND name = $3`, append(args, name)
 	}
-	err = r.Rows(query+` ORDER BY name, part`, args, func(rows *sql.Rows) error {
+	return r.Rows(query+` ORDER BY name, part`, args, func(rows *sql.Rows) error {
 		row, sealed := Row{Person: person, Kind: kind}, sql.RawBytes{}
 		if err := rows.Scan(&row.Name, &row.Part, &sealed); err != nil {
 			return err
@@ -94,11 +106,8 @@ func LoadAll[T any](v *Vault, r store.Reader, person, kind, name string) (all []
 		if err != nil {
 			return err
 		}
-		one, err := decode[T](plain)
-		all = append(all, one)
-		return err
+		return f(row, plain)
 	})
-	return all, err
 }
 
 func decode[T any](plain []byte) (*T, error) {
@@ -118,4 +127,26 @@ func (v *Vault) Save(tx *store.Tx, row Row, value any) error {
 	}
 	defer clear(plain)
 	return v.Put(tx, row, plain)
+}
+
+// Any reports whether any part of a record exists.
+func Any(r store.Reader, row Row) (bool, error) {
+	return r.Row(`SELECT 1 FROM records WHERE person = $1 AND kind = $2 AND name = $3 LIMIT 1`, row.Person, row.Kind, row.Name).Scan(new(int))
+}
+
+// Names returns the set of a person's records of some kinds, with no Part.
+func Names(r store.Reader, person string, kinds ...string) (map[Row]bool, error) {
+	names := map[Row]bool{}
+	for _, kind := range kinds {
+		err := r.Rows(`SELECT name FROM records WHERE person = $1 AND kind = $2`, []any{person, kind}, func(rows *sql.Rows) error {
+			row := Row{Person: person, Kind: kind}
+			err := rows.Scan(&row.Name)
+			names[row] = true
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
 }

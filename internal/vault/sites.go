@@ -16,6 +16,7 @@ const (
 	KindSite    = "site"
 	kindCapture = "capture" // names the site that a capture's id belongs to
 	kindSecret  = "secret"
+	kindVia     = "via" // an index of the sites that have a provider
 )
 
 // Entry is a stored site. Entries are shared: never change one.
@@ -78,7 +79,21 @@ func (v *Vault) PutSite(tx *store.Tx, person string, s site.Site, old *Entry) (*
 			return nil, err
 		}
 	}
+	if s.Via != "" || old != nil && old.Site.Via != "" {
+		if err := v.Put(tx, Row{Person: person, Kind: kindVia, Name: s.ID}, []byte(s.Via)); err != nil {
+			return nil, err
+		}
+	}
 	return e, v.saveEntry(tx, e)
+}
+
+// Dependants lists, by provider, the sites that have `via`.
+func (v *Vault) Dependants(r store.Reader, person string) (map[string][]string, error) {
+	dependants := map[string][]string{}
+	return dependants, v.each(r, person, kindVia, "", func(row Row, provider []byte) error {
+		dependants[string(provider)] = append(dependants[string(provider)], row.Name)
+		return nil
+	})
 }
 
 func (v *Vault) saveEntry(tx *store.Tx, e *Entry) error {
@@ -108,7 +123,7 @@ func (v *Vault) SiteToRemove(r store.Reader, person, id string) (*Entry, error) 
 
 // RemoveSite removes a site with its secrets and blobs.
 func (v *Vault) RemoveSite(tx *store.Tx, e *Entry) error {
-	kinds := []string{KindSite, kindSecret}
+	kinds := []string{KindSite, kindSecret, kindVia}
 	for kind := range blobKinds {
 		kinds = append(kinds, string(kind))
 	}

@@ -27,7 +27,7 @@ var (
 	ErrExists     = errors.New("there is a vault already; to start another, set USHER_HOME to a new folder")
 	ErrPassphrase = errors.New("wrong passphrase; give the one that this vault was created with, or last changed to")
 
-	errEmptyPassphrase = errors.New("the passphrase is empty; choose a long one that you can remember")
+	ErrEmptyPassphrase = errors.New("the passphrase is empty; choose a long one that you can remember")
 )
 
 // Vault is a database and, once it is unlocked, the key to its sealed rows.
@@ -64,7 +64,7 @@ func Open(ctx context.Context, home string) (*Vault, error) {
 // Init makes a new vault under home.
 func Init(ctx context.Context, home string, passphrase secret.Value, cost seal.Cost) error {
 	if passphrase.IsZero() {
-		return errEmptyPassphrase
+		return ErrEmptyPassphrase
 	}
 	v, err := Open(ctx, home)
 	if err != nil {
@@ -101,7 +101,7 @@ func (v *Vault) Exists() (bool, error) {
 // Create makes the data key and the first person, and leaves the vault unlocked.
 func (v *Vault) Create(ctx context.Context, passphrase secret.Value, cost seal.Cost) error {
 	if passphrase.IsZero() {
-		return errEmptyPassphrase
+		return ErrEmptyPassphrase
 	}
 	u := &unlocked{key: seal.NewKey(), cost: cost, person: rand.Text()}
 	wrapped := u.key.Wrap(passphrase, cost)
@@ -156,7 +156,7 @@ func (v *Vault) Rewrap(passphrase secret.Value) (func(*store.Tx) error, error) {
 		return nil, ErrLocked
 	}
 	if passphrase.IsZero() {
-		return nil, errEmptyPassphrase
+		return nil, ErrEmptyPassphrase
 	}
 	wrapped := u.key.Wrap(passphrase, u.cost)
 	return func(tx *store.Tx) error {
