@@ -74,7 +74,7 @@ var usherBoxes = (() => {
     if (/\b(cc-|address-|postal-|street-|bday)/.test(auto)) return /cc-number/.test(auto) ? 'number' : 'personal';
     if (says(words, 'captcha')) return 'captcha';
     const read = meaningOf(shown);
-    const identifies = read === 'handle' || (read === 'email' && !says(shown, 'code'));
+    const identifies = read === 'handle' || (read === 'email' && !says(shown, 'code') && !coded.includes(' otp '));
     if (says(shown, 'search') || (!identifies && says(coded, 'search'))) return 'search';
     if (!identifies && auto.includes('one-time-code') && !says(coded, 'handle')) return 'code';
     if (!identifies && says(words, 'oneTime') && !says(words, 'notOneTime') && (read !== 'phone' || says(words, 'code'))) {
@@ -147,7 +147,7 @@ var usherBoxes = (() => {
       case 'phone':
         return 2 + vague;
       case '':
-        return vague - (says(shown + coded, 'code', 'password') ? 3 : 0) - (attr(el, 'role') === 'combobox' ? 2 : 0) - (numeric(el) ? 1 : 0);
+        return vague - (says(shown + coded, 'code', 'password') ? 3 : 0) - (attr(el, 'role') === 'combobox' ? 2 : 0) - (numeric(el) ? 1 : 0) - (/ op[tc]ional /.test(shown) ? 4 : 0);
       case 'number':
         return -1.5;
       case 'tenant':

@@ -39,7 +39,8 @@ var usherButtons = (() => {
    * @returns {Button[]}
    */
   function within(scope) {
-    const every = usherDom.all(PRESSABLE, scope);
+    const vast = scope === document && document.getElementsByTagName('*').length > 5000;
+    const every = usherDom.all(vast ? DECLARED : PRESSABLE, scope);
     const found = every.length > 400 ? [...every.slice(0, 300), ...every.slice(-100)] : every;
     const whole = found.filter((el) => matches(el, DECLARED) || !usherDom.closest(el, DECLARED));
     const wraps = (/** @type {HTMLElement} */ el, /** @type {number} */ i) => i + 1 < whole.length && usherDom.contains(el, whole[i + 1]);
@@ -111,11 +112,11 @@ var usherButtons = (() => {
       else if (kind !== 'login' && says(shown, 'change', 'outreach', 'search')) score += 2.5;
       else if (login) score -= 2;
       if (/submit|primary/.test(coded) || says(coded, 'login', 'next')) score += 1;
-      if (shown.length < 2 && !native) score -= 1;
+      if (shown.length < 2) score -= native ? 1 : 1.5;
       if (href || (matches(el, 'a') && signup && says(fold(usherDom.text(usherDom.parent(el) ?? el, 120)), 'noAccount'))) score -= 4;
       if (shown.length > 50) score -= 2;
       const at = order.indexOf(el);
-      score += at > order.indexOf(last) ? 1.5 : at < order.indexOf(first) ? -3 : 0;
+      score += at > order.indexOf(last) ? 1.5 : at < order.indexOf(first) ? -3 : login || signup || next ? 0 : -2;
       return seen || !usherDom.visible(last) ? score : score - 3;
     };
     /** @type {{button: Button | null, score: number}} */

@@ -41,6 +41,8 @@ var usherDetect = (() => {
     const rival = usherButtons.best(rivals, boxes, { kind: '', layout });
     const before = usherDom.inOrder([boxes[0], ...all(HEADINGS, area).slice(0, 30).filter((el) => inView(el) && !usherDom.contains(el, boxes[0]))]);
     const headings = before.slice(0, before.indexOf(boxes[0])).map((el) => fold(text(el, 100))).reverse();
+    const above = form && Reflect.get(Element.prototype, 'previousElementSibling', form);
+    if (above && usherDom.matches(above, 'b,strong,p,div') && !above.querySelector('a,button,input') && text(above, 41).length <= 40) headings.push(fold(text(above)));
     const checkboxes = all('input[type=checkbox i],[role=checkbox]', root)
       .slice(0, 20)
       .filter((box) => inView(usherDom.parent(box) ?? box))
@@ -79,6 +81,7 @@ var usherDetect = (() => {
       [1.5, passwords.some((f) => f.auto.includes('new-password'))],
       [2.5, passwords.some((f) => says(f.shown, 'fresh') || usherPhrases(f.shown, 'rule') || f.el.hasAttribute('passwordrules'))],
       [2, Math.min(3, count('name', 'personal'), Math.max(0, fields.length - passwords.length - 1))],
+      [2, fields.some((f) => says(f.words, 'given')) && fields.some((f) => says(f.words, 'family'))],
       [3, count('email', 'handle') > 1],
       [2, fields.length > 4],
       [2, near.terms.length > 0],
@@ -155,6 +158,8 @@ var usherDetect = (() => {
     const cells = usherBoxes.codeCells(fields);
     if (cells.length) return cells;
     const named = fields.filter((f) => f.meaning === 'code');
+    const paying = usherBoxes.every().some((el) => /\bcc-(csc|exp|name)/.test(attr(el, 'autocomplete')));
+    if (paying) return [];
     if (named.length) return named.slice(0, 1);
     const shown = fields.filter((f) => !f.hidden);
     if (shown.length !== 1) return [];
@@ -213,7 +218,7 @@ var usherDetect = (() => {
     const listed = withoutDecoys(group.fields).map(entry).filter((f) => f.role || f.purpose);
     const typed = listed.filter((f) => layout || usherDom.drawn(f.el) || !listed.some((g) => usherDom.drawn(g.el))).map((f) => f.el);
     const submit = typed.length ? (usherButtons.best(group.buttons, typed, { kind, layout }).button?.el ?? null) : null;
-    const rank = { login: 300, signup: 200, other: 100 }[kind] + (passwords.length ? 40 : 0) + (who ? 5 : 0) - (group.fields.every((f) => f.hidden) ? 50 : 0);
+    const rank = { login: 300, signup: 200, other: 100 }[kind] + (passwords.length ? 40 : 0) + (who ? 5 : 0) - (group.fields.every((f) => f.hidden) ? 120 : 0);
     return {
       form: { kind, root: group.root, fields: listed, submit, remember: near.remember, terms: near.terms },
       rank: rank + (usherDom.closest(group.root, 'dialog,[role=dialog]') ? 10 : 0) + (kind === 'signup' ? weight : -weight) / 4,

@@ -151,6 +151,16 @@ var usherDom = (() => {
     return inOrder(top instanceof Element ? found.filter((el) => contains(top, parent(el))) : found);
   }
 
+  /** Elements with a class or id, and those two as one string. Of very many, both ends, where a page's own parts are. */
+  const classed = perLook(() => {
+    const every = all('[class],[id]');
+    const kept = every.length > 3000 ? [...every.slice(0, 2000), ...every.slice(-1000)] : every;
+    return kept.map((el) => ({ el, names: `${attr(el, 'class')} ${attr(el, 'id')}` }));
+  });
+
+  /** The elements whose class or id matches. A selector for each word would cost a pass over the page. @param {RegExp} pattern */
+  const named = (pattern) => classed().filter(({ names }) => pattern.test(names)).map(({ el }) => el);
+
   /** Whether a clip or clip-path leaves nothing to see. @param {CSSStyleDeclaration} style */
   function clippedAway(style) {
     const clip = /absolute|fixed/.test(style.position) && style.getPropertyValue('clip').match(/-?[\d.]+/g)?.map(Number);
@@ -295,7 +305,7 @@ var usherDom = (() => {
   }
 
   return {
-    adopt, shadowOf, roots, all, parent, children, closest, contains, inOrder, visible, drawn,
+    adopt, shadowOf, roots, all, named, parent, children, closest, contains, inOrder, visible, drawn,
     text, label, referenced, active, query, attr, tag, matches, box, perLook,
   };
 })();

@@ -53,7 +53,8 @@ var usherGroups = (() => {
       const moved = usherDom.closest(field.el, REGION) !== usherDom.closest(previous.el, REGION);
       // A "Next" button parts an identifier from its password without ending the form.
       const completes = isPassword(field) && !run.some(isPassword);
-      if (!completes && (starts || moved || buttonBetween(previous, field, formless || twoPasswords))) runs.push([field]);
+      const repeats = isPassword(field) && isPassword(previous) && !formless;
+      if (!completes && !repeats && (starts || moved || buttonBetween(previous, field, formless || twoPasswords))) runs.push([field]);
       else run.push(field);
     });
     return runs;

@@ -5,11 +5,8 @@ var usherNotices = (() => {
   const tells = usherPhrases;
 
   const BRIEF = 2000;
-  const ERROR_NAMES = ['error', 'danger', 'invalid', 'fail', 'negative', 'critical', 'err-', 'errmsg'];
-  const NOTICE_NAMES = ['alert', 'warn', 'flash', 'message', 'msg', 'notice', 'notif', 'toast', 'feedback', 'snack'];
-  const named = (/** @type {string[]} */ names) => names.map((name) => `[class*=${name} i],[id*=${name} i]`).join();
-  const ERRORS = `[role=alert],[aria-live=assertive],${named(ERROR_NAMES)}`;
-  const NOTICES = `[role=status],[role=alertdialog],[aria-live],output,${named(NOTICE_NAMES)}`;
+  const ERROR = /error|danger|invalid|fail|negative|critical|\berr(?![a-z])|errmsg/i;
+  const NOTICE = /alert|warn|flash|message|msg|notice|notif|toast|feedback|snack/i;
   const CALM = /(^|[\s_-])(success|info|positive|ok)($|[\s_-])|route-announcer/i;
   const CAPTCHA_FRAME = /recaptcha\/.*\/(anchor|bframe)|hcaptcha|challenges\.cloudflare|turnstile|arkoselabs|funcaptcha|geetest|captcha/i;
   const CAPTCHA_WIDGET =
@@ -103,8 +100,11 @@ var usherNotices = (() => {
   function alerts() {
     /** Each candidate, and whether its looks alone make it an error. @type {Map<HTMLElement, boolean>} */
     const found = new Map();
-    for (const el of all(`${ERRORS},${NOTICES}`).slice(0, 150)) {
-      found.set(el, el !== document.body && usherDom.matches(el, ERRORS) && !CALM.test(`${attr(el, 'class')} ${attr(el, 'id')}`));
+    const marked = [...all('[role=alert],[role=status],[role=alertdialog],[aria-live],output'), ...usherDom.named(ERROR), ...usherDom.named(NOTICE)];
+    for (const el of marked.filter(usherDom.drawn).slice(0, 100)) {
+      const names = `${attr(el, 'class')} ${attr(el, 'id')}`;
+      const urgent = ERROR.test(names) || usherDom.matches(el, '[role=alert],[aria-live=assertive]');
+      found.set(el, urgent && el !== document.body && !CALM.test(names));
     }
     const asking = usherBoxes.live().find((field) => field.meaning !== 'search');
     const { scope, brief } = page();
@@ -117,7 +117,7 @@ var usherNotices = (() => {
     /** @type {{el: HTMLElement, text: string, kind: ReturnType<typeof kindOf>}[]} */
     let errors = [];
     for (const [el, looks] of found) {
-      if (!usherDom.drawn(el) || usherDom.matches(el, 'html,form,a,button,input,select,textarea') || el.querySelector('input:not([type=hidden])')) continue;
+      if (usherDom.matches(el, 'html,form,a,button,input,select,textarea') || el.querySelector('input:not([type=hidden])')) continue;
       const said = text(el, 401);
       if (said.length < 3 || said.length > 400 || (!looks && /[?？]/.test(said.slice(0, 30)))) continue;
       const kind = kindOf(fold(said));
@@ -157,7 +157,7 @@ var usherNotices = (() => {
   /** Whether a spinner or a progress bar without an end is showing. */
   function busy() {
     const marks = all(`[aria-busy=true],[role=progressbar]:not([aria-valuenow]),progress:indeterminate`);
-    const spinners = all(named(['spin', 'loading', 'loader'])).slice(0, 50);
+    const spinners = usherDom.named(/spin|loading|loader/i).slice(0, 50);
     const turns = (/** @type {HTMLElement} */ el) =>
       Element.prototype.getAnimations.call(el, { subtree: true }).some((a) => a.playState === 'running' && a.effect?.getTiming().iterations === Infinity);
     const names = (/** @type {HTMLElement} */ el) => /(^|[\s_-])spinner($|\s)/i.test(attr(el, 'class')) || tells(fold(text(el, 40)), 'waiting', 'loading');

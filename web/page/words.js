@@ -20,8 +20,8 @@ var usherWords = (() => {
       लॉग ?आउट|साइन आउट|<keluar>|đăng xuất|ออกจากระบบ|ログアウト|サインアウト|로그아웃|退出|登出|注销`,
     next: `<next>|<continu|<proceed|<submit|<verif(y|icar?|ier|ieren)>|<confirm|<ok>|<go>|<enter>|<done>|<valid(ate|er|ar)>
       siguiente|<enviar>|<aceptar>|próxim|avançar|seguinte|suivant|<weiter>|fortfahren|bestätigen|absenden|<avanti>|prosegui|conferma|<invia>|volgende|doorgaan|<verder>|bevestig|<dalej>|kontynuuj|potwierdź|<další>|pokračovat|potvrdit|ověřit
-      <nästa>|fortsätt|bekräfta|<næste>|fortsæt|bekræft|<neste>|fortsett|bekreft|seuraava|<jatka>|vahvista|tovább|<ileri>|<devam|doğrula|далее|продолжить|подтвердить|<далі>|продовжити|підтвердити|επόμενο|συνέχεια|επιβεβαίωση
-      التالي|متابعة|تحقق|ادامه|<הבא>|המשך|अगला|आगे|जारी रखें|सत्यापित|berikutnya|selanjutnya|lanjut|tiếp|xác nhận|ถัดไป|ต่อไป|ยืนยัน|次へ|続[行け]|送信|確認|認証|다음|계속|확인|下一步|继续|繼續|提交|确[定认]|確定`,
+      <nästa>|fortsätt|bekräfta|<næste>|fortsæt|bekræft|<neste>|fortsett|bekreft|seuraava|<jatka>|vahvista|tovább|<ileri>|<devam|doğrula|далее|готово|отправить|продолжить|подтвердить|<далі>|продовжити|підтвердити|επόμενο|συνέχεια|επιβεβαίωση
+      التالي|متابعة|تحقق|ادامه|<הבא>|המשך|अगला|आगे|जारी रखें|सत्यापित|berikutnya|selanjutnya|lanjut|tiếp|xác nhận|ถัดไป|ต่อไป|ยืนยัน|次へ|続[行け]|送信|確認|認証|다음|계속|확인|下一步|送出|继续|繼續|提交|确[定认]|確定`,
     change: `<save>|<update>|<change>|<reset>|<set>|<add>|<apply>|<edit>|<enable>|<disable>|<generate>|<upload>|<share>|<create>
       guardar|actualizar|cambiar|restablecer|añadir|agregar|salvar|alterar|atualizar|adicionar|^ enregistrer|modifier|changer|ajouter|mettre à jour|réinitialis|speichern|ändern|hinzufügen|zurücksetzen|aktualisieren
       <salva>|<cambia>|aggiorna|aggiungi|opslaan|wijzig|toevoegen|zapisz|<zmień|<dodaj|uložit|změnit|přidat|<spara>|<ändra>|<gem>|<skift>|<lagre>|<endre>|tallenna|<vaihda|kaydet|değiştir|güncelle
@@ -88,20 +88,52 @@ var usherWords = (() => {
     return ` ${split.toLowerCase()} `.replace(/[\s!-/:-?[-`{-~¡«»¿·،؟׳״‐-‧←-⇿、。「」【】]+/g, ' ');
   }
 
+  const ALTERNATIVE = /(?:[^|(\n]|\((?:[^()]|\([^()]*\))*\))+/g;
+  const WIDE = /[\u0370-\u1dff\u1f00-\uffff]/;
+
   /**
-   * Makes a test of folded text for each entry. An entry is compiled when it is first used.
+   * Makes a test for one entry. Compiling it whole pays only once it is much used. Until then each alternative is
+   * sought by a piece of plain text, and only one that has more to it, and whose piece turns up, is compiled.
+   * @param {string} entry
+   * @param {boolean} wide Whether to keep alternatives that are not in Latin letters.
+   */
+  function compile(entry, wide) {
+    const spaced = entry.replace(/\n +/g, '\n').replace(/[<>']/g, ' ');
+    const kept = (spaced.match(ALTERNATIVE) ?? []).filter((one) => wide || one.includes('(') || !WIDE.test(one));
+    const sources = plain(kept.join('\n')).split('\n');
+    const pieces = sources.map((one) => (/[([?~\\^$.]/.test(one) ? longestPiece(one) : one));
+    /** @type {RegExp[]} */
+    const patterns = [];
+    const pattern = (/** @type {string} */ source) => new RegExp(source.replaceAll('~', '.{0,40}'));
+    let uses = 0;
+    return (/** @type {string} */ folded) => {
+      if (++uses > 60) return (patterns[sources.length] ??= pattern(sources.join('|'))).test(folded);
+      for (let i = 0; i < pieces.length; i++) {
+        if (!folded.includes(pieces[i])) continue;
+        if (pieces[i] === sources[i] || (patterns[i] ??= pattern(sources[i])).test(folded)) return true;
+      }
+      return false;
+    };
+  }
+
+  /** The longest text that every match of a pattern holds. @param {string} pattern */
+  const longestPiece = (pattern) =>
+    pattern.split(/\((?:[^()]|\([^()]*\))*\)\??|\[.*?\]\??|\\.[*+]?|.\?|[~^$.]/).reduce((a, b) => (b.length > a.length ? b : a));
+
+  /**
+   * Makes a test of folded text against any of some entries. An entry is prepared when it is first used.
    * @template {string} Name
    * @param {Record<Name, string>} vocabulary
+   * @returns {(folded: string, ...names: Name[]) => boolean}
    */
   function matcher(vocabulary) {
-    /** @type {Partial<Record<Name, RegExp>>} */
-    const compiled = {};
-    /** @type {Record<string, string>} */
-    const syntax = { '<': ' ', '>': '(?= )', '~': '.{0,40}', "'": ' ', '\n': '|' };
-    /** @param {Name} name */
-    const compile = (name) => new RegExp(plain(vocabulary[name]).replace(/[<>~']|\n */g, (sign) => syntax[sign[0]]));
-    /** @type {(folded: string, ...names: Name[]) => boolean} */
-    return (folded, ...names) => folded.length > 1 && names.some((name) => (compiled[name] ??= compile(name)).test(folded));
+    /** @type {Partial<Record<Name, (folded: string) => boolean>>[]} */
+    const tests = [{}, {}];
+    return (folded, ...names) => {
+      if (folded.length < 2) return false;
+      const wide = WIDE.test(folded);
+      return names.some((name) => (tests[Number(wide)][name] ??= compile(vocabulary[name], wide))(folded));
+    };
   }
 
   return { fold, matcher, says: matcher(VOCABULARY) };
