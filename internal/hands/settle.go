@@ -120,7 +120,7 @@ func (t *tab) drain(ctx context.Context, frame bool) error {
 		return err
 	}
 	var download bool
-	err = doc.Call(ctx, "frame => usherAct.painted(Number(frame)).then(usherAct.downloading)", &download, frame)
+	err = doc.Call(ctx, "frame => usherAct.settle(frame).then(usherAct.downloading)", &download, frame)
 	if download {
 		t.driver.update(func() { t.driver.caused.wantsDownload = true })
 	}

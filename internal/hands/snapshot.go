@@ -66,6 +66,13 @@ func (t *tab) changes(ctx context.Context) (string, error) {
 		return "", err
 	}
 	before := t.seen
+	// Before saying that nothing happened, give a page that draws its answer a frame to do so.
+	var late bool
+	if slices.Equal(now.lines, before.lines) && now.document.Call(ctx, "usherAct.changedLate", &late) == nil && late {
+		if now, err = t.look(ctx, View{}); err != nil {
+			return "", err
+		}
+	}
 	t.seen = now
 	if now.document == before.document {
 		changed := diff(before.lines, now.lines)

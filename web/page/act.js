@@ -6,6 +6,7 @@ var usherAct = (() => {
   /** @typedef {{x: number, y: number}} Point */
   const { describe } = usherRoles;
 
+  const EVERY_CHANGE = { subtree: true, childList: true, attributes: true, characterData: true };
   /** Failures that may pass by themselves. */
   const PASSING = /^(no_match|not_visible|disabled|covered|moving)$/;
 
@@ -161,7 +162,7 @@ var usherAct = (() => {
         setTimeout(done, 8);
       });
       const timer = setTimeout(done, ms);
-      for (const root of usherDom.roots()) observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+      for (const root of usherDom.roots()) observer.observe(root, EVERY_CHANGE);
     });
   }
 
@@ -193,6 +194,23 @@ var usherAct = (() => {
     await drain();
   }
 
+  let late = Promise.resolve(false);
+
+  /** Drains, after a frame if asked, and starts to watch for a change up to the next frame. @param {boolean} frame */
+  async function settle(frame) {
+    await painted(Number(frame));
+    let changed = false;
+    const observer = new MutationObserver(() => (changed = true));
+    observer.observe(document, EVERY_CHANGE);
+    late = painted(1).then(() => {
+      observer.disconnect();
+      return changed;
+    });
+  }
+
+  /** Whether the document changed between the last `settle` and the frame after it. */
+  const changedLate = () => late;
+
   let askedToSave = false;
   Reflect.get(globalThis, 'navigation')?.addEventListener('navigate', (/** @type {{downloadRequest: string | null}} */ event) => {
     askedToSave ||= event.downloadRequest !== null;
@@ -205,5 +223,5 @@ var usherAct = (() => {
     return asked;
   }
 
-  return { aim, missed, chosen, through, stir, until, drain, painted, downloading, failure };
+  return { aim, missed, chosen, through, stir, until, drain, painted, settle, changedLate, downloading, failure };
 })();
