@@ -34,7 +34,7 @@ This command never opens the vault or starts a server.`,
 			if err != nil {
 				return err
 			}
-			relay := &tools.Relay{URL: endpoint, Token: token, Standby: tools.Browser(nil), Say: func(text string) { say("usher: %s", text) }}
+			relay := &tools.Relay{URL: endpoint, Token: token, Standby: append(tools.Credentials(nil), tools.Browser(nil)...), Say: func(text string) { say("usher: %s", text) }}
 			err = relay.Run(cmd.Context(), &mcp.StdioTransport{})
 			if cmd.Context().Err() != nil || errors.Is(err, io.EOF) {
 				return nil // a host ends its servers by a signal, or by hanging up

@@ -26,6 +26,7 @@ import (
 	"usher/internal/egress"
 	"usher/internal/hands"
 	"usher/internal/scope"
+	"usher/internal/session"
 	"usher/internal/tools"
 )
 
@@ -58,15 +59,16 @@ type Server struct {
 	// URL is where it listens, such as http://127.0.0.1:7717.
 	URL string
 
-	config  *config.Config
-	access  *access.Access
-	log     *slog.Logger
-	guard   *egress.Guard
-	browser browser.Options
-	keeper  *browser.Keeper // of the agents' browser
-	scopes  *scope.Registry
-	tools   *tools.Table
-	signIn  hands.SignIn
+	config   *config.Config
+	access   *access.Access
+	log      *slog.Logger
+	guard    *egress.Guard
+	browser  browser.Options
+	keeper   *browser.Keeper // of the agents' browser
+	scopes   *scope.Registry
+	tools    *tools.Table
+	sessions *session.Manager
+	signIn   hands.SignIn
 
 	// Each kind of caller has its own routes, so that no check can be left off one.
 	agents, nodes, people *http.ServeMux
@@ -125,6 +127,7 @@ func (s *Server) assemble(limits scope.Limits) error {
 	s.onClose(s.scopes.Close)
 	s.tools = tools.NewTable(s.access.Offers, s.log)
 
+	s.mountSession()
 	s.mountTools()
 	s.mountGate()
 	s.mountOperations()

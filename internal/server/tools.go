@@ -2,22 +2,15 @@ package server
 
 import (
 	"context"
-	"net/url"
 
 	"usher/internal/access"
 	"usher/internal/hands"
-	"usher/internal/outcome"
 	"usher/internal/scope"
 	"usher/internal/tools"
 )
 
 // mountTools adds the browser tools, and serves the table as MCP and REST.
 func (s *Server) mountTools() {
-	if s.signIn == nil {
-		s.signIn = func(context.Context, *access.Agent, *scope.Context, *url.URL) (outcome.Outcome, []string) {
-			return outcome.Outcome{}, nil
-		}
-	}
 	s.tools.Add(tools.Browser(hands.New(s.access, s.scopes, s.signIn))...)
 	s.agents.Handle("/mcp", s.withAgent(s.tools.ServeMCP))
 	s.agents.Handle("/mcp/{$}", s.withAgent(s.tools.ServeMCP))

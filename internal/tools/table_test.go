@@ -50,7 +50,9 @@ func newWorld(t *testing.T) *world {
 			return tools.Text{Outcome: outcome.Outcome{Status: outcome.OK}, Text: "only-once"}, nil
 		}),
 		tools.New(tools.Spec{Name: "fleet", Offered: func(o access.Offers) bool { return o.Fleet }},
-			func(context.Context, *tools.Call, struct{}) (outcome.Outcome, error) { return outcome.Outcome{Status: outcome.OK}, nil }),
+			func(context.Context, *tools.Call, struct{}) (outcome.Outcome, error) {
+				return outcome.Outcome{Status: outcome.OK}, nil
+			}),
 		tools.New(tools.Spec{Name: "break"}, func(_ context.Context, _ *tools.Call, e echo) (outcome.Outcome, error) {
 			switch e.Word {
 			case "panic":

@@ -1,0 +1,235 @@
+package cleanroom
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"usher/internal/browser"
+	"usher/internal/cdp"
+	"usher/internal/egress"
+	"usher/internal/page"
+	"usher/internal/view"
+	"usher/web"
+)
+
+var script = view.Script + web.Script("deliver", "enrol")
+
+// cell is one throwaway context: its proxy, its tab, and the popups that the tab opens.
+type cell struct {
+	context *browser.Context
+	client  *egress.Client
+	proxy   *egress.Proxy
+	rules   atomic.Pointer[egress.Rules]
+	release func()
+	main    *page.Page
+	storage *page.StorageWatch
+	// changed holds a token once any tab has changed.
+	changed chan struct{}
+	// watcher is the browser-level session that catches the context's new tabs.
+	watcher *cdp.Session
+
+	mu       sync.Mutex
+	tabs     []*page.Page
+	sessions []*cdp.Session
+	setups   []func(*cdp.Session)
+	onEvent  func(*cdp.Session, cdp.Message)
+	onStored func()
+	origins  []string // whose storage a page has written to
+	// authenticators maps a tab's session to its virtual authenticator.
+	authenticators map[*cdp.Session]string
+	passkey        *passkeyDevice
+}
+
+func newCell(ctx context.Context, keeper *browser.Keeper, guard *egress.Guard) (_ *cell, err error) {
+	b, release, err := keeper.Hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &cell{release: release, changed: make(chan struct{}, 1), authenticators: map[*cdp.Session]string{}}
+	defer func() {
+		if err != nil {
+			c.close()
+		}
+	}()
+	c.rules.Store(&egress.Rules{})
+	c.client = guard.Client(func() egress.Rules { return *c.rules.Load() })
+	if c.proxy, err = c.client.Listen(); err != nil {
+		return nil, err
+	}
+	if c.context, err = b.NewContext(ctx, c.proxy.Addr()); err != nil {
+		return nil, err
+	}
+	id, err := c.context.NewTab(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.watcher, err = b.Root.AttachToBrowser(ctx); err != nil {
+		return nil, err
+	}
+	if c.main, err = page.Attach(ctx, b.Root, id, c.pageOptions()); err != nil {
+		return nil, err
+	}
+	c.tabs = []*page.Page{c.main}
+	c.storage = page.WatchStorage(c.main.Session, id, c.onStorage)
+	c.watcher.Listen(c.onTarget)
+	err = c.watcher.Call(ctx, "Target.setAutoAttach", cdp.Params{
+		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []cdp.Params{{"type": "page"}},
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	// A first look leaves the script compiled in the renderer that the site will get.
+	blank, err := c.main.Main().Document(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c, blank.Call(ctx, "hints => void usherLook.look(hints)", nil, view.Hints{})
+}
+
+func (c *cell) pageOptions() page.Options {
+	return page.Options{Script: script, Setup: c.setUp, OnEvent: c.dispatch, OnChange: c.wake}
+}
+
+// setUp readies the session of a tab or an out-of-process frame before it runs.
+func (c *cell) setUp(s *cdp.Session) {
+	// A worker's own requests would pass the guard on redirects unseen.
+	s.Start("Network.setBypassServiceWorker", cdp.Params{"bypass": true})
+	c.addAuthenticator(s)
+	c.mu.Lock()
+	c.sessions = append(c.sessions, s)
+	setups := c.setups
+	c.mu.Unlock()
+	for _, setUp := range setups {
+		setUp(s)
+	}
+}
+
+// everywhere runs a command on each present session, and on each later one before it starts.
+func (c *cell) everywhere(ctx context.Context, method string, params cdp.Params) error {
+	c.mu.Lock()
+	c.setups = append(slices.Clip(c.setups), func(s *cdp.Session) { s.Start(method, params) })
+	sessions := slices.Clone(c.sessions)
+	c.mu.Unlock()
+	for _, s := range sessions {
+		if err := s.Call(ctx, method, params, nil); err != nil && !ended(s) {
+			return err
+		}
+	}
+	return nil
+}
+
+func ended(s *cdp.Session) bool {
+	select {
+	case <-s.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *cell) listen(onEvent func(*cdp.Session, cdp.Message), onStored func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onEvent, c.onStored = onEvent, onStored
+}
+
+func (c *cell) onStorage(change page.StorageChange) {
+	if !change.Local && !change.Database && change.Session == nil {
+		return
+	}
+	c.mu.Lock()
+	onStored := c.onStored
+	if !slices.Contains(c.origins, change.Origin) {
+		c.origins = append(c.origins, change.Origin)
+	}
+	c.mu.Unlock()
+	if onStored != nil {
+		onStored()
+	}
+	c.wake()
+}
+
+func (c *cell) written() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.origins)
+}
+
+func (c *cell) dispatch(s *cdp.Session, m cdp.Message) {
+	c.mu.Lock()
+	onEvent := c.onEvent
+	c.mu.Unlock()
+	if onEvent != nil {
+		onEvent(s, m)
+	}
+	if m.Method == "Page.javascriptDialogOpening" {
+		s.Start("Page.handleJavaScriptDialog", cdp.Params{"accept": true})
+	}
+}
+
+func (c *cell) wake() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// onTarget adopts a popup. Auto-attach is browser-wide, so it lets other tabs go.
+func (c *cell) onTarget(m cdp.Message) {
+	var e struct {
+		SessionID string `json:"sessionId"`
+		Target    struct {
+			ID      string `json:"targetId"`
+			Context string `json:"browserContextId"`
+			Opener  string `json:"openerId"`
+		} `json:"targetInfo"`
+	}
+	if m.Method != "Target.attachedToTarget" || m.Decode(&e) != nil {
+		return
+	}
+	s := c.watcher.Conn().Session(e.SessionID)
+	if e.Target.Context != c.context.ID || e.Target.Opener == "" {
+		s.Start("Runtime.runIfWaitingForDebugger", nil)
+		s.Detach()
+		return
+	}
+	popup := page.Adopt(s, e.Target.ID, c.pageOptions())
+	c.mu.Lock()
+	c.tabs = append(c.tabs, popup)
+	c.mu.Unlock()
+	c.wake()
+}
+
+// front is the newest tab that is still open.
+func (c *cell) front() *page.Page {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, tab := range slices.Backward(c.tabs) {
+		if !tab.Closed() {
+			return tab
+		}
+	}
+	return c.main
+}
+
+// isTab reports whether a frame id is that of a tab's main frame.
+func (c *cell) isTab(frameID string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.tabs, func(tab *page.Page) bool { return tab.TargetID == frameID })
+}
+
+func (c *cell) close() {
+	if c.proxy != nil {
+		_ = c.proxy.Close()
+	}
+	if c.context != nil {
+		_ = c.context.Close() // it fails only when the browser has gone, and the context with it
+	}
+	if c.watcher != nil {
+		c.watcher.Detach()
+	}
+	c.release()
+}

@@ -1,0 +1,142 @@
+package cleanroom
+
+import (
+	"sync"
+	"time"
+
+	"usher/internal/outcome"
+	"usher/internal/page"
+	"usher/internal/secret"
+	"usher/internal/view"
+)
+
+// PersonLimit is how long a paused run waits for a person.
+const PersonLimit = 10 * time.Minute
+
+// Takeover is a person's hold on a paused run. The run goes on watching the
+// page, and resumes by itself once the page lets it. A nil Takeover is a run
+// that has never paused.
+type Takeover struct {
+	cell  *cell
+	typed *typedSecrets
+	done  chan struct{}
+
+	mu      sync.Mutex
+	reason  outcome.Reason
+	code    secret.Value
+	resumed bool
+	wavedOn string // the loader of the document whose challenge the person says is dealt with
+}
+
+// Page is the tab that needs the person. It changes if a popup opens or closes.
+func (t *Takeover) Page() *page.Page { return t.cell.front() }
+
+// Done is closed when the run has ended.
+func (t *Takeover) Done() <-chan struct{} { return t.done }
+
+// Reason is what the run is waiting for. It is empty while the run is working.
+func (t *Takeover) Reason() outcome.Reason {
+	if t == nil {
+		return ""
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reason
+}
+
+// GiveCode has the run type a code, with the checks that any secret gets.
+func (t *Takeover) GiveCode(code secret.Value) {
+	t.mu.Lock()
+	t.code = code
+	t.mu.Unlock()
+	t.cell.wake()
+}
+
+// Resume has the run go on although the page still shows its challenge, as one with an answer box does.
+func (t *Takeover) Resume() {
+	t.mu.Lock()
+	t.resumed = true
+	t.mu.Unlock()
+	t.cell.wake()
+}
+
+// Withhold keeps something that the person typed out of the session that agents get.
+func (t *Takeover) Withhold(value secret.Value) { t.typed.add(value) }
+
+func (t *Takeover) takeCode() (code secret.Value) {
+	if t != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		code, t.code = t.code, secret.Value{}
+	}
+	return code
+}
+
+func (t *Takeover) hasCode() bool {
+	if t == nil {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !t.code.IsZero()
+}
+
+func (t *Takeover) waved(tab *view.Tab) bool {
+	if t == nil {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.resumed {
+		t.resumed, t.wavedOn = false, tab.Top().State.Loader
+	}
+	return t.wavedOn == tab.Top().State.Loader
+}
+
+func (t *Takeover) setReason(reason outcome.Reason) {
+	if t != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.reason = reason
+	}
+}
+
+func (t *Takeover) end() {
+	if t != nil {
+		close(t.done)
+	}
+}
+
+// pause asks for a person and lets the loop go on watching. With nobody to ask, it is the run's end.
+func (r *run) pause(reason outcome.Reason, why string) error {
+	waiting := r.takeover.Reason()
+	if waiting == reason || waiting != "" && reason == outcome.UnrecognisedPage {
+		return nil
+	}
+	if r.job.Pause == nil {
+		return &Stop{reason, why}
+	}
+	if r.takeover == nil {
+		r.takeover = &Takeover{cell: r.cell, typed: &r.typed, done: make(chan struct{})}
+		r.allow(PersonLimit)
+	}
+	r.takeover.setReason(reason)
+	r.signing.proof.worthTrying = true
+	r.note("waiting for a person: %s", why)
+	if r.job.Pause(reason, r.takeover) != nil {
+		return &Stop{reason, why}
+	}
+	return nil
+}
+
+// unlessPaused turns a refused code into a request for another, and leaves a
+// person who is at work on the page to see other refusals for themselves.
+func (r *run) unlessPaused(verdict error) error {
+	if outcome.Is(verdict, outcome.CodeNeeded) {
+		return r.pause(outcome.CodeNeeded, verdict.Error())
+	}
+	if waiting := r.takeover.Reason(); waiting == outcome.UnrecognisedPage || waiting == outcome.CodeNeeded {
+		return nil
+	}
+	return verdict
+}
