@@ -130,6 +130,7 @@ func (s *Server) assemble(limits scope.Limits) error {
 	s.mountSession()
 	s.mountTools()
 	s.mountGate()
+	s.mountFleet()
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))
