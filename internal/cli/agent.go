@@ -58,7 +58,7 @@ func agentAddCommand() *cobra.Command {
 			if cmd.Flags().Changed("only-hosts") && len(n.OnlyHosts) == 0 {
 				return usagef("--only-hosts is empty, which would restrict nothing; name the hosts, or leave it out")
 			}
-			return useOwner(cmd.Context(), true, func(o *opened) error { return addAgent(cmd.Context(), o, n, tokenFile) })
+			return useOwner(cmd.Context(), len(n.Sites) == 0, func(o *opened) error { return addAgent(cmd.Context(), o, n, tokenFile) })
 		},
 	}
 	f := cmd.Flags()

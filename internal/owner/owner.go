@@ -66,11 +66,22 @@ func (e *Edit) Log(action, site, detail string) error {
 	})
 }
 
-// Events returns a page of the audit log, with what a running server still had in hand.
-func (o *Owner) Events(ctx context.Context, f store.Filter) ([]store.Event, error) {
+// EventsStart returns the ID after which the newest f.Limit matches of the audit
+// log lie, once a running server has written the rows that it had in hand.
+func (o *Owner) EventsStart(ctx context.Context, f store.Filter) (int64, error) {
 	_ = o.catchUp(ctx) // a server that hangs is a reason to read the log, not to refuse
-	return o.Vault.DB.Events(o.Person, f)
+	if f.Limit == 0 {
+		return 0, nil
+	}
+	newest, err := o.Events(f)
+	if len(newest) == 0 {
+		return 0, err
+	}
+	return newest[0].ID - 1, err
 }
+
+// Events returns a page of the person's audit log.
+func (o *Owner) Events(f store.Filter) ([]store.Event, error) { return o.Vault.DB.Events(o.Person, f) }
 
 // Approvals returns the requests that wait for the person, oldest first.
 func (o *Owner) Approvals() ([]*access.Approval, error) { return o.Access.Queue(o.Person) }
