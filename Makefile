@@ -42,6 +42,7 @@ cross:
 
 bench:
 	@scripts/need chromium clients
+	@test/apps/install
 	@cd bench && go test -tags bench -timeout 2h $(ARGS)
 
 mutate:

@@ -68,3 +68,22 @@ npm_ci() {
   cp "$1/package.json" "$1/package-lock.json" .
   npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 }
+
+# deb_env DIR PACKAGE... unpacks Debian packages into DIR. They are not installed,
+# so no service is set up or started.
+deb_env() {
+  local dir=$1
+  shift
+  once "$dir" deb_unpack "$@"
+}
+
+deb_unpack() {
+  say "unpacking Debian's packages into $PWD: $*"
+  apt_get -o APT::Sandbox::User=root download "$@"
+  for deb in *.deb; do dpkg -x "$deb" .; done
+}
+
+# deb_libraries PACKAGE... installs those that are missing.
+deb_libraries() {
+  [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed)" = $# ] || apt_install "$@"
+}
