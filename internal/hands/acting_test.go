@@ -34,6 +34,7 @@ func waiting(b bot) {
 	b.open("/live.html")
 	b.lacks(b.click("Fetch", "+ Fetched twice", "- Ready"), "Vanish")
 	b.click("Draw", "+ Drawn")
+	b.lacks(b.click("Background", "+ Sent"), "Still waiting")
 	b.click("Enable")
 	b.click("Late", "Late pressed")
 	b.do("evaluate", args{"function": "void setTimeout(say, 200, 'In a while')"})

@@ -59,6 +59,8 @@ func site() http.Handler {
 		})
 	}
 	text("/report.csv", "a,b\n", "Content-Disposition", "attachment")
+	text("/worker.js", "", "Content-Type", "text/javascript")
+	text("/unread", "unread", "Cache-Control", "no-store")
 	text("/plain.txt", "plain words")
 	text("/private", "heard", "Set-Cookie", "session=cookie-value; HttpOnly")
 	mux.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +16,9 @@ const (
 	// requestLimit is how long the requests that an action caused are waited for.
 	// Some never end, so passing it is no failure.
 	requestLimit = 3 * time.Second
+	// unreadAfter is the silence after which an answered fetch counts as done. One
+	// whose body the page never reads has no end.
+	unreadAfter = 200 * time.Millisecond
 )
 
 // act runs an action in the current tab, waits for the page's answer, and returns
@@ -88,7 +89,7 @@ func (t *tab) settle(ctx context.Context, start time.Time, loader string) bool {
 			return true
 		}
 		within, cancel := context.WithDeadline(ctx, patience)
-		err = t.Wait(within, func() bool { return t.busyWith(start) == "" || !parsed() })
+		err = t.await(within, func() bool { return t.busyWith(start) == "" || !parsed() })
 		cancel()
 		if busy := t.busyWith(start); (err != nil || time.Now().After(patience)) && parsed() {
 			if busy != "" {
@@ -99,11 +100,11 @@ func (t *tab) settle(ctx context.Context, start time.Time, loader string) bool {
 	}
 }
 
-// await is Wait for a condition on Navigating, which lapses with no event when a
+// await is Wait for a condition that can also come true with no event, as when a
 // navigation that was asked for never starts.
 func (t *tab) await(ctx context.Context, ready func() bool) error {
 	for {
-		lap, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+		lap, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 		err := t.Wait(lap, ready)
 		cancel()
 		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
@@ -130,8 +131,14 @@ func (t *tab) drain(ctx context.Context, frame bool) error {
 // busyWith names something that began after start and has not ended.
 func (t *tab) busyWith(start time.Time) string {
 	requests := t.InFlight()
-	if i := slices.IndexFunc(requests, func(r page.Request) bool { return r.Started.After(start) }); i >= 0 {
-		return fmt.Sprintf("%s %s", requests[i].Method, clip(requests[i].URL, 200))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range requests {
+		logged := t.log.request(r.ID)
+		unread := r.Type == "Fetch" && !logged.heardAt.IsZero() && time.Since(logged.heardAt) > unreadAfter
+		if r.Started.After(start) && !logged.worker && !unread {
+			return r.Method + " " + clip(r.URL, 200)
+		}
 	}
 	return ""
 }

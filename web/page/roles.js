@@ -38,6 +38,22 @@ var usherRoles = (() => {
     return BY_TAG.get(name) ?? '';
   }
 
+  /** The role that handlers and styles give to an element that declares none. @param {Element} el @param {boolean} pointer */
+  function impliedRole(el, pointer) {
+    if (!matches(el, '[contenteditable],[draggable=true],[onclick],[tabindex]:not([tabindex^="-"])')) return pointer ? 'clickable' : '';
+    if (el instanceof HTMLElement && el.isContentEditable) return 'textbox';
+    if (attr(el, 'draggable') === 'true') return 'draggable';
+    return pointer || matches(el, '[onclick],[tabindex]:not([tabindex^="-"])') ? 'clickable' : '';
+  }
+
+  /** A control with no name is told apart by what else it has. @param {Element} el */
+  function hint(el) {
+    const inner = Element.prototype.querySelector.call(el, '[aria-label],[title],svg>title');
+    const fromInner = inner && (attr(inner, 'aria-label') || attr(inner, 'title') || inner.textContent);
+    const href = attr(el, 'href');
+    return (attr(el, 'title') || fromInner || (href.length > 1 ? href : '') || attr(el, 'name') || attr(el, 'id')).replace(/\s+/g, ' ').trim().slice(0, 80);
+  }
+
   /** Whether the element's value must never be read back. @param {Element} el */
   function secret(el) {
     if (!(el instanceof HTMLInputElement)) return false;
@@ -91,5 +107,5 @@ var usherRoles = (() => {
     return name ? `${what} ${JSON.stringify(name)}` : what;
   }
 
-  return { PRESSED, FIELDS, GROUPS, role, secret, disabled, checked, value, states, describe };
+  return { PRESSED, FIELDS, GROUPS, role, impliedRole, hint, secret, disabled, checked, value, states, describe };
 })();

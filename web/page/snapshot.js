@@ -7,13 +7,14 @@
 // It needs dom.js, roles.js and refs.js. A frame is a line `iframe "Title" [e3]`; its content is the caller's to add.
 var usherSnapshot = (() => {
   const { attr, tag, matches, shadowOf } = usherDom;
-  const { PRESSED, FIELDS, GROUPS } = usherRoles;
+  const { PRESSED, FIELDS, GROUPS, impliedRole, hint } = usherRoles;
   /** @type {(node: Node) => Node | null} */
   const firstChild = Function.prototype.call.bind(/** @type {() => Node} */ (Object.getOwnPropertyDescriptor(Node.prototype, 'firstChild')?.get));
   /** @type {(node: Node) => Node | null} */
   const nextSibling = Function.prototype.call.bind(/** @type {() => Node} */ (Object.getOwnPropertyDescriptor(Node.prototype, 'nextSibling')?.get));
 
   const UNREAD = new Set(['script', 'style', 'noscript', 'template', 'head', 'defs', 'title', 'desc', 'datalist']);
+  const PHRASES = new Set(['span', 'strong', 'b', 'i', 'em', 'small', 'code', 'time', 'svg', 'a']);
   const MAX_OPTIONS = 30;
   const MAX_VALUE = 1000;
   /** A clickable thing with more text than this is a part of the page, not a label. */
@@ -23,22 +24,6 @@ var usherSnapshot = (() => {
   const tidy = (text) => text.replace(/\s+/g, ' ').trim();
   /** @param {string} name */
   const quoted = (name) => (name ? ` ${JSON.stringify(name)}` : '');
-
-  /** The role that handlers and styles give to an element that declares none. @param {Element} el @param {boolean} pointer */
-  function impliedRole(el, pointer) {
-    if (!matches(el, '[contenteditable],[draggable=true],[onclick],[tabindex]:not([tabindex^="-"])')) return pointer ? 'clickable' : '';
-    if (el instanceof HTMLElement && el.isContentEditable) return 'textbox';
-    if (attr(el, 'draggable') === 'true') return 'draggable';
-    return pointer || matches(el, '[onclick],[tabindex]:not([tabindex^="-"])') ? 'clickable' : '';
-  }
-
-  /** A control with no name is told apart by what else it has. @param {Element} el */
-  function hint(el) {
-    const inner = usherDom.all('[aria-label],[title],svg>title', el)[0];
-    const fromInner = inner && (attr(inner, 'aria-label') || attr(inner, 'title') || inner.textContent);
-    const href = attr(el, 'href');
-    return tidy(attr(el, 'title') || fromInner || (href.length > 1 ? href : '') || attr(el, 'name') || attr(el, 'id')).slice(0, 80);
-  }
 
   /** What follows a field's ref: its value and its options. @param {Element} el */
   function contents(el) {
@@ -64,6 +49,8 @@ var usherSnapshot = (() => {
     text = '';
     /** The name of the control or heading being read, or null outside one. @type {string | null} */
     name = null;
+    /** Whether a picture has added to the name: it often repeats the word beside it. */
+    pictured = false;
     indent = '';
     /** Whether the next line starts a row or a list item. */
     bullet = false;
@@ -94,10 +81,10 @@ var usherSnapshot = (() => {
       else this.name += text;
     }
 
-    /** Ends a line of text; inside a name it only parts words. */
-    gap() {
-      if (this.name === null) this.flush();
-      else this.name += ' ';
+    /** Ends a line of text. Inside a name, or where a flex box made a block of a word, it only parts words. @param {string} name */
+    gap(name) {
+      if (this.name === null && !PHRASES.has(name)) this.flush();
+      else this.add(' ');
     }
 
     /** @param {Element} el */
@@ -156,9 +143,9 @@ var usherSnapshot = (() => {
       if (PRESSED.has(role) || FIELDS.has(role)) return this.control(el, role, name, mute);
       if (role || name === 'br' || name === 'pre') return this.part(el, role || name, inside);
       if (name === 'svg' && this.name !== null) this.add(` ${attr(el, 'aria-label')} `);
-      if (block) this.gap();
+      if (block) this.gap(name);
       inside();
-      if (block) this.gap();
+      if (block) this.gap(name);
     }
 
     /** Whether a label's text is said by its control's line. One whose control is not drawn stands in for it. @param {HTMLLabelElement} el */
@@ -175,10 +162,11 @@ var usherSnapshot = (() => {
     naming(inside) {
       const outer = this.name;
       this.name = '';
+      this.pictured = false;
       this.indent += ' ';
       inside();
       this.indent = this.indent.slice(1);
-      const name = tidy(this.name);
+      const name = tidy(this.name).replace(/^(.+) \1$/, (both, one) => (this.pictured ? one : both));
       this.name = outer;
       return name;
     }
@@ -196,13 +184,19 @@ var usherSnapshot = (() => {
         return this.push(role + quoted(given || attr(el, 'aria-placeholder') || hint(el)) + ref + contents(el));
       }
       const at = this.lines.length;
-      if (role === 'listbox' || (firstChild(el) !== el.lastChild && tidy(el.textContent ?? '').length > MAX_NAME)) {
+      if (role === 'listbox' || (firstChild(el) !== el.lastChild && (el.textContent ?? '').length > MAX_NAME && usherDom.text(el, MAX_NAME + 2).length > MAX_NAME)) {
         this.push(role + quoted(given) + ref);
         return this.nested(() => this.children(el, name, true, getComputedStyle(el).cursor === 'pointer'));
       }
       this.push('');
       const shows = this.naming(inside);
-      const also = given && shows && !given.toLowerCase().includes(shows.toLowerCase()) ? ` =${quoted(shows)}` : '';
+      const wraps = role === 'clickable' && !shows && !given && this.lines.length > at + 1 && !(Number(this.frames.at(-1)?.line) > at);
+      if (wraps && !matches(el, '[onclick],[title]')) {
+        // It only passes its pointer on to the controls inside it.
+        const [start, ...inner] = this.lines.splice(at);
+        return void this.lines.push(...inner.map((line, i) => (i ? line.slice(1) : start + line.trimStart())));
+      }
+      const also = given && shows && el.textContent?.trim() && !given.toLowerCase().includes(shows.toLowerCase()) ? ` =${quoted(shows)}` : '';
       this.lines[at] += role + quoted(given || shows || hint(el)) + ref + also;
     }
 
@@ -224,6 +218,7 @@ var usherSnapshot = (() => {
         return this.push(role + quoted(tidy(named())) + this.ref(el));
       }
       if (this.name !== null) {
+        this.pictured ||= role === 'img';
         this.add(role === 'img' ? ` ${named()} ` : ' ');
         inside();
         return this.add(' ');
