@@ -123,9 +123,11 @@ func (c *checker) hosts(login *url.URL) {
 	c.require(c.AllHosts().Match(login), "login_url", "is on none of the site's hosts; add its host to hosts")
 	if c.TLS.CA != "" {
 		c.TLS.CA = certificates(c.TLS.CA)
-		c.require(c.TLS.CA != "", "tls", "holds no certificate; give the CA's certificate in PEM form (-----BEGIN CERTIFICATE-----)")
+		c.require(c.TLS.CA != "", "tls.ca", noCertificate)
 	}
 }
+
+const noCertificate = "holds no certificate; give the CA's certificate in PEM form (-----BEGIN CERTIFICATE-----)"
 
 // certificates keeps the certificates of a PEM file, which often holds the private key too.
 func certificates(text string) string {
