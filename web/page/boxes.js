@@ -39,6 +39,9 @@ var usherBoxes = (() => {
 
   /** Whether a picture of the size of a CAPTCHA stands with this box alone. @param {HTMLInputElement} el */
   function hasPuzzle(el) {
+    // Old pages label their boxes with pictures, and no form starts with its CAPTCHA.
+    const siblings = every().filter((box) => box.form === el.form);
+    if (siblings[0] === el && siblings[1]?.type === 'password') return false;
     let at = parent(el);
     for (let depth = 0; at && depth < 3 && usherDom.all(BOXES, at).length < 2; depth++, at = parent(at)) {
       for (const picture of usherDom.all('img,canvas', at)) {
@@ -98,11 +101,14 @@ var usherBoxes = (() => {
     const coders = host instanceof ShadowRoot && host.querySelectorAll(BOXES).length === 1 ? [el, host.host] : [el];
     const coded = fold(coders.flatMap((coder) => NAMING.map((name) => attr(coder, name))).join(' '));
     const field = { el, shown, coded, words: shown + coded, auto: attr(el, 'autocomplete').toLowerCase(), hidden };
-    return { ...field, hidden: hidden || says(field.words, 'trap'), meaning: meaning(field) };
+    return { ...field, hidden: hidden || says(field.words, 'trap', 'leaveEmpty'), meaning: meaning(field) };
   }
+
+  const modal = usherDom.perLook(() => usherDom.all('dialog:modal').length > 0);
 
   /** Whether a person could see and reach a box. @param {HTMLInputElement} el */
   function inSight(el) {
+    if (modal() && !usherDom.closest(el, ':modal')) return false;
     if (usherDom.closest(el, '[inert]') || (el.tabIndex < 0 && usherDom.closest(el, '[aria-hidden=true]'))) return false;
     if (usherDom.visible(el)) return usherDom.box(el).width > 12 && usherDom.box(el).height > 8;
     // Code widgets lay one transparent box over the cells that they draw.
@@ -127,7 +133,7 @@ var usherBoxes = (() => {
 
   /** The boxes that a person could type in now. */
   const live = usherDom.perLook(() =>
-    worthReading(every()).filter((el) => typable(el) && inSight(el)).map((el) => describe(el, false)).filter((field) => !field.hidden),
+    worthReading(every()).filter((el) => typable(el) && inSight(el)).map((el) => describe(el, false)).filter((field) => !says(field.shown, 'leaveEmpty')),
   );
 
   /** Every box, for a saved page whose scripts might have shown any of them. */

@@ -109,8 +109,14 @@ var usherDetect = (() => {
     return weight > 1.5 ? 'signup' : 'login';
   }
 
+  /** The kind of a form with a one-time code and no password. @param {Field[]} others @param {Surroundings} near @returns {Kind} */
+  function kindWithCode(others, near) {
+    if (others.length > 2 || says(near.submit, 'change', 'destructive') || usherPhrases(near.prose, 'enrol')) return 'other';
+    return others.length && lean(near.submit) > 0 ? 'signup' : 'login';
+  }
+
   /** The kind of a form that asks only who you are. @param {Group} group @param {Field} who @param {Surroundings} near @param {number} weight @returns {Kind} */
-  function kindWithoutPassword({ fields, root }, who, near, weight) {
+  function kindWithoutPassword({ fields, root, form }, who, near, weight) {
     const own = near.submit + near.heading + near.coded + who.words;
     const few = fields.filter((f) => !f.hidden && f.meaning !== 'captcha').length <= 3;
     // In German and Dutch, one word signs in and subscribes.
@@ -123,17 +129,20 @@ var usherDetect = (() => {
     if (weight >= 3 && says(own, 'signup') && !(addressed && few)) return says(near.prose, 'outreach') && few ? 'other' : 'signup';
     if (!few || fields.some((f) => f.meaning === 'personal') || who.meaning === 'tenant') return 'other';
     if (addressed) return 'login';
-    if (identity(who) < 2) return says(near.page, 'login') && identity(who) > -2 && !offersExit() && fields.length === 1 ? 'login' : 'other';
+    // With no telling word, a login's first step is still all that its page is for.
+    const alone = !offersExit() && usherBoxes.live().length === fields.length && all('a[href]').length < 15;
+    const foreign = !/^(en|$)/i.test(document.documentElement.lang);
+    if (identity(who) < 2) {
+      const posts = alone && foreign && form !== null && attr(form, 'method').toLowerCase() === 'post';
+      return fields.length === 1 && identity(who) > -2 && (posts || (says(near.page, 'login') && !offersExit())) ? 'login' : 'other';
+    }
     if (near.remember) return 'login';
     if (offersExit() || usherDom.closest(root, 'footer,aside,nav') || says(near.heading, 'change')) return 'other';
     const awaitsPassword = usherBoxes.every().some((el) => el.type === 'password' && usherDom.contains(root, el));
     if (awaitsPassword || /\busername\b/.test(who.auto) || near.links.some((b) => says(b.shown, 'forgot'))) return 'login';
     if (says(near.page, 'login') || says(near.prose, 'noAccount')) return 'login';
     if (says(near.prose, 'outreach')) return 'other';
-    // With no telling word, a login's first step is still all that its page is for.
-    const alone = usherBoxes.live().length === fields.length && all('a[href]').length < 15;
-    const foreign = !/^(en|$)/i.test(document.documentElement.lang);
-    return alone && identity(who) >= 3 && (says(near.submit, 'next') || who.meaning !== 'email' || foreign) ? 'login' : 'other';
+    return alone && (says(near.submit, 'next') || foreign || !/^(email|phone)$/.test(who.meaning)) ? 'login' : 'other';
   }
 
   /** @param {Field} field */
@@ -150,7 +159,7 @@ var usherDetect = (() => {
     const [top] = scored.sort((a, b) => b.score - a.score);
     const stated = usherBoxes.every().some((el) => el.value && (el.readOnly || el.disabled) && el.type !== 'password' && usherDom.contains(root, el));
     if (stated && top.score < 0) return null;
-    return top.score > (top.field.hidden ? -4.5 : -3) ? top.field : null;
+    return top.score > (top.field.hidden ? -4.5 : -3.5) ? top.field : null;
   }
 
   /** The boxes that take a one-time code. @param {Field[]} fields @param {Surroundings} near */
@@ -192,7 +201,7 @@ var usherDetect = (() => {
     /** @type {Kind} */
     let kind = 'other';
     if (passwords.length) kind = kindWithPassword(fields, near, weight);
-    else if (code.length) kind = fields.length > 2 || says(near.submit, 'change', 'destructive') ? 'other' : lean(near.submit) > 0 && who ? 'signup' : 'login';
+    else if (code.length) kind = kindWithCode(fields, near);
     else if (who) kind = kindWithoutPassword(group, who, near, weight);
 
     /** @param {Field} field @returns {Role} */
@@ -236,7 +245,11 @@ var usherDetect = (() => {
    * @param {{layout?: boolean}} options With layout false, for a saved page without its styles and scripts, hidden forms count too.
    * @returns {Form[]}
    */
-  function forms({ layout = true } = {}) {
+  const forms = ({ layout = true } = {}) => (layout ? liveForms() : find(false));
+  const liveForms = usherDom.perLook(() => find(true));
+
+  /** @param {boolean} layout */
+  function find(layout) {
     return usherGroups
       .of(layout ? usherBoxes.live() : usherBoxes.saved(), layout)
       .map((group) => read(group, layout))

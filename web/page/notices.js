@@ -107,11 +107,11 @@ var usherNotices = (() => {
       found.set(el, urgent && el !== document.body && !CALM.test(names));
     }
     const asking = usherBoxes.live().find((field) => field.meaning !== 'search');
-    const { scope, brief } = page();
+    const { scope, words, brief } = page();
     const beside = asking && (usherDom.closest(asking.el, 'form') ?? usherDom.parent(asking.el));
     for (const el of brief ? passages(scope) : beside ? passages(usherDom.parent(beside) ?? beside) : []) {
       const { color, backgroundColor } = getComputedStyle(el);
-      const red = (isRed(color) || isRed(backgroundColor)) && !usherDom.closest(el, 'label,h1,header');
+      const red = (isRed(color) || isRed(backgroundColor)) && (asking !== undefined || words.length < 300) && !usherDom.closest(el, 'label,h1,header');
       found.set(el, red || (found.get(el) ?? false));
     }
     /** @type {{el: HTMLElement, text: string, kind: ReturnType<typeof kindOf>}[]} */
@@ -119,7 +119,8 @@ var usherNotices = (() => {
     for (const [el, looks] of found) {
       if (usherDom.matches(el, 'html,form,a,button,input,select,textarea') || el.querySelector('input:not([type=hidden])')) continue;
       const said = text(el, 401);
-      if (said.length < 3 || said.length > 400 || (!looks && /[?？]/.test(said.slice(0, 30)))) continue;
+      // Unmarked text that is long, or that opens with a question, is advice.
+      if (said.length < 3 || said.length > (looks ? 400 : 200) || (!looks && /[?？]/.test(said.slice(0, 30)))) continue;
       const kind = kindOf(fold(said));
       // Forms print their password rules before anything is wrong.
       if ((looks || (kind && kind !== 'password_rule' && kind !== 'taken')) && visible(el)) errors.push({ el, text: said, kind });

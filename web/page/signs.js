@@ -15,6 +15,8 @@ var usherSigns = (() => {
   /** @param {Button} button */
   const usable = ({ el }) => visible(el) && !matches(el, ':disabled,[aria-disabled=true]');
 
+  const asksToSignIn = () => usherDetect.forms().some((form) => form.kind === 'login' && form.fields.some((field) => field.role !== 'code'));
+
   /** Whether a control names or links to a provider, given as a name or host. @param {Button} button @param {string} provider */
   function namesProvider({ shown, coded, href }, provider) {
     const host = provider.toLowerCase().replace(/^\w+:\/\/|^\./, '');
@@ -74,7 +76,7 @@ var usherSigns = (() => {
       (says(shown, 'passkey') || (says(coded, 'passkey') && says(shown, 'login', 'next'))) &&
       !says(shown, 'change', 'signup', 'destructive', 'password') &&
       !/ (what|about|learn|without|lost|trouble) /.test(shown);
-    return controls().find((button) => starts(button) && usable(button))?.el ?? null;
+    return controls().find((button) => starts(button) && attr(button.el, 'target') !== '_blank' && usable(button))?.el ?? null;
   }
 
   /** Whether a control is part of a banner about cookies. @param {HTMLElement} el */
@@ -116,7 +118,7 @@ var usherSigns = (() => {
     const safe = every.filter(({ shown }) => !says(shown, 'destructive', 'terms', 'logout', 'change'));
     const pick = (/** @type {(shown: string, button: Button) => boolean} */ test) => safe.find((button) => test(button.shown, button))?.el ?? null;
 
-    if (username && tells(words, 'choose')) {
+    if (username && tells(words, 'choose') && !says(heading, 'change', 'destructive')) {
       const mine = (/** @type {Button} */ { el }) => usherDom.label(el).toLowerCase().split(/[\s(),<>]+/).includes(username.toLowerCase());
       return pick((_, button) => mine(button)) ?? pick((shown) => / (another|different|other) account/.test(shown));
     }
@@ -128,7 +130,7 @@ var usherSigns = (() => {
       if (app && !pick((shown) => tells(shown, 'later'))) return app;
     }
     const later = pick((shown) => shown.length < 50 && tells(shown, 'later'));
-    if (later || asking) return usherDetect.forms().some((form) => form.kind === 'login' && form.fields.some((f) => f.role === 'password')) ? null : later;
+    if (later || asking) return asksToSignIn() ? null : later;
 
     const affirms = (/** @type {string} */ shown) => shown.length < 50 && !tells(shown, 'no', 'reject') && !says(shown, 'aside');
     const onward = (/** @type {string} */ shown) => tells(shown, 'yes') || says(shown, 'next');
@@ -154,8 +156,7 @@ var usherSigns = (() => {
   /** Single-page apps keep their signed-in view hidden in the login page, so a hidden exit counts only in a menu. @param {HTMLElement} el */
   function offered(el) {
     if (usherDom.drawn(el)) return true;
-    const menu = usherDom.closest(el, '[role=menu],[class*=menu i],[class*=dropdown i],details,nav');
-    return menu !== null && !usherBoxes.live().some((field) => field.meaning === 'password');
+    return usherDom.closest(el, '[role=menu],[class*=menu i],[class*=dropdown i],details,nav') !== null && !asksToSignIn();
   }
 
   return { openers, passkey, consent, proceed, busy, challenge, alerts, codeSource, mailSent, signOut };

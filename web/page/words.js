@@ -71,7 +71,8 @@ var usherWords = (() => {
     code: `code>|<token>|<pin>|<digit|código|codice|<kod[eu]?>|koodi|<код|κωδικ|رمز|קוד|कोड|<mã>|รหัส|コード|코드|代[码碼]`,
     notOneTime: `<promo|coupon|discount|voucher|<gift|referr|<invit|<zip|<post(al|code)|post code|<country|<area>|<cv[vc]|<csc>|<card>|<cc>|<activation key|licen[cs]e|recovery|backup|scratch|<api>|access token|<source|tracking|<product|<bar ?code|<sort>|<tax>|<dial|cupón|cupom|gutschein|postleit|промо`,
     captcha: `captcha|capcha|kaptcha|(characters|text|letters|code|numbers|words?) ~(image|picture|you see|you hear|shown)|image (code|text|verif)|not a robot|anti ?(spam|bot)|are (you )?(a )?human|what is \\d|de la imagen|da imagem|de l'image|(dem|im) bild|dell'immagine|z obrazka|z obrázku|капча|картинк|画像|보안 ?문자|자동 ?입력|图[形片]|圖[形片]`,
-    trap: `honey ?pot|<hp>|<fake|<dummy|<decoy|not ?used|leave ~(blank|empty)|do not fill|don't fill|bot ?(field|trap)`,
+    trap: `honey ?pot|<fake|<dummy|<decoy|not ?used|bot ?(field|trap)`,
+    leaveEmpty: `leave ~(blank|empty)|do not fill|don't fill`,
     haveAccount: `already ~(account|member|registered|user|signed)|<have an account|ya (tienes?|eres)|já (tem|possui)|déjà ~(compte|inscrit|membre)|(bereits|schon) ~(konto|registriert)|hai già|al een account|masz już|уже (есть|зарегистр)|вже (є|маєте)|すでに|이미 |已有`,
     noAccount: `(don'?t|do not) have ~(account|login|<id>)|no account|not (a member|registered|yet)|<new (to|here|user|customer)|need an account|no tienes?|não (tem|possui)|pas (encore )?(de compte|inscrit)|noch kein|non hai|nog geen|nie masz|нет (аккаунта|учетной)|немає|お持ちでない|없으|[没沒]有[账帐帳]`,
   };
