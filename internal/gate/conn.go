@@ -115,6 +115,10 @@ func (c *conn) serve(w http.ResponseWriter, r *http.Request) {
 		c.out.stop()
 		c.gate.log.Info("CDP connection closed", "agent", c.Scope.Grants().Name, "why", why)
 	}
+	if c.out.textOnly {
+		_ = socket.CloseNow()
+		return
+	}
 	go socket.Close(closeCode(why), why.Error()) //nolint:errcheck // The client may have gone.
 }
 

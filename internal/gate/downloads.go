@@ -1,9 +1,6 @@
 package gate
 
 import (
-	"errors"
-	"io"
-	"os"
 	"path/filepath"
 
 	"usher/internal/cdp"
@@ -115,7 +112,7 @@ func (c *conn) deliver(d scope.Download, wish downloadWish) error {
 	}
 	defer file.Close()
 	if outside != nil {
-		return c.gate.copyToTemp(file, wish.Path, d.GUID)
+		return c.gate.copies.add(c.Scope.AgentID, wish.Path, d.GUID, file)
 	}
 	name := d.GUID
 	if wish.Behavior != "allowAndName" {
@@ -123,37 +120,4 @@ func (c *conn) deliver(d scope.Download, wish downloadWish) error {
 	}
 	_, err = folder.Put(filepath.Join(within, name), file)
 	return err
-}
-
-// copyToTemp is for Playwright, which reads a download from a folder that it
-// made. The file is new and its name is random, so it replaces and is mistaken for nothing.
-func (g *Gate) copyToTemp(content io.Reader, dir, guid string) error {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return errors.New("the client's download folder is not on this machine")
-	}
-	temp, name, ok := below(os.TempDir(), dir)
-	if _, _, ushers := below(g.home, dir); !ok || ushers {
-		return errors.New("the client's download folder is not under the temp directory, or is usher's own")
-	}
-	root, err := os.OpenRoot(temp)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	file, err := root.OpenFile(filepath.Join(name, guid), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
-}
-
-// below reports whether a path without links is within top, and returns both parts.
-func below(top, path string) (resolved, name string, ok bool) {
-	resolved, err := filepath.EvalSymlinks(top)
-	if err == nil {
-		name, err = filepath.Rel(resolved, path)
-	}
-	return resolved, name, err == nil && filepath.IsLocal(name)
 }

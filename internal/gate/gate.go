@@ -46,8 +46,8 @@ type Caller struct {
 
 // Gate serves every agent's CDP connections.
 type Gate struct {
-	home string
-	log  *slog.Logger
+	log    *slog.Logger
+	copies tempCopies
 
 	mu     sync.Mutex
 	conns  map[*scope.Scope][]*conn
@@ -56,7 +56,8 @@ type Gate struct {
 
 // New returns a gate. home is usher's own folder, which no client may name as its own.
 func New(home string, log *slog.Logger) *Gate {
-	return &Gate{home: home, log: log, conns: map[*scope.Scope][]*conn{}, claims: map[*scope.Context]*conn{}}
+	return &Gate{log: log, copies: tempCopies{home: home, limit: maxTempCopies, byAgent: map[string][]tempCopy{}},
+		conns: map[*scope.Scope][]*conn{}, claims: map[*scope.Context]*conn{}}
 }
 
 // ServeCDP serves a request for an agent's CDP URL. endpoint is that URL as the
@@ -72,7 +73,7 @@ func (g *Gate) ServeCDP(w http.ResponseWriter, r *http.Request, endpoint, rest s
 		serveVersion(w, r, withSite(endpoint, siteID), caller.Scope)
 	case rest == "json" || rest == "json/list":
 		serveList(w, siteID, caller.Scope)
-	// chromedp takes a URL as it is only if it looks like Chromium's own.
+	// Unless it is told to, chromedp takes a URL as it is only if it looks like Chromium's own.
 	case rest != "" && !strings.HasPrefix(rest, "devtools/browser"):
 		http.Error(w, "not found: the CDP URL has /json/version and /json/list below it", http.StatusNotFound)
 	case !strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):

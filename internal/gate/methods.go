@@ -70,7 +70,9 @@ var allowed = withPageOnly(map[string]rule{
 
 	// Cookies. Setting one replaces its value, and so reveals nothing.
 	"Storage.getCookies":          anywhere(ownContext, withholdCookies),
-	"Storage.setCookies":          anywhere(ownContext),
+	"Storage.setCookies":          anywhere(ownContext, bindCookies),
+	"Network.setCookies":          onPage(bindCookies),
+	"Network.setCookie":           onPage(bindCookie),
 	"Storage.clearCookies":        anywhere(ownContext),
 	"Network.getCookies":          onPage(withholdCookies),
 	"Network.getAllCookies":       onPage(withholdCookies),

@@ -66,7 +66,7 @@ var pageOnly = map[string]string{
 	"Network": `canClearBrowserCache canClearBrowserCookies canEmulateNetworkConditions clearBrowserCache clearBrowserCookies deleteCookies
 		disable emulateNetworkConditions emulateNetworkConditionsByRule fetchSchemefulSite getCertificate getRequestPostData
 		getResponseBody getSecurityIsolationStatus overrideNetworkState replayXHR searchInResponseBody setAttachDebugStack
-		setBlockedURLs setBypassServiceWorker setCacheDisabled setCookie setCookieControls setCookies setUserAgentOverride
+		setBlockedURLs setBypassServiceWorker setCacheDisabled setCookieControls setUserAgentOverride
 		streamResourceContent`,
 	"Overlay": `disable enable getGridHighlightObjectsForTest getHighlightObjectForTest getSourceOrderHighlightObjectForTest hideHighlight
 		highlightFrame highlightNode highlightQuad highlightRect highlightSourceOrder setInspectMode setPausedInDebuggerMessage

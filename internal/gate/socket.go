@@ -30,6 +30,7 @@ type outbox struct {
 	tryWrite func([]byte) int
 	limit    int
 	overflow func()
+	textOnly bool // the client is rod, which takes every frame for JSON and panics at a close frame
 
 	mu       sync.Mutex
 	scratch  []byte
@@ -44,6 +45,7 @@ type outbox struct {
 func (o *outbox) accept(w http.ResponseWriter, r *http.Request) (*websocket.Conn, error) {
 	// Chromium takes any key, and rod relies on that; the library wants 16 bytes.
 	key := r.Header.Get("Sec-WebSocket-Key")
+	o.textOnly = key == "nil"
 	r.Header.Set("Sec-WebSocket-Key", base64.StdEncoding.EncodeToString(make([]byte, 16)))
 	return websocket.Accept(&upgrader{w, o, key}, r, nil)
 }

@@ -20,12 +20,17 @@ type Grants struct {
 	OnlyHosts site.Hosts
 }
 
-func (g Grants) rules() egress.Rules {
-	rules := egress.Rules{Agent: g.Name, Local: g.Allow, Only: g.OnlyHosts}
+// Named returns the hosts that the owner has named for the agent, which are open even if local.
+func (g Grants) Named() site.Hosts {
+	named := g.Allow
 	for _, s := range g.Sites {
-		rules.Local = rules.Local.With(s.Hosts...).With(s.AppHosts...)
+		named = named.With(s.Hosts...).With(s.AppHosts...)
 	}
-	return rules
+	return named
+}
+
+func (g Grants) rules() egress.Rules {
+	return egress.Rules{Agent: g.Name, Local: g.Named(), Only: g.OnlyHosts}
 }
 
 // MayRead reports whether a client may see a cookie. One that is HttpOnly must
