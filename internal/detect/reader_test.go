@@ -48,9 +48,10 @@ func TestFileRunsNothingAndFetchesNothing(t *testing.T) {
 	var fetched atomic.Int32
 	var page string
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/" {
+		switch r.URL.Path {
+		case "/":
 			fmt.Fprint(w, page)
-		} else if r.URL.Path == "/x" {
+		case "/x":
 			fetched.Add(1)
 		}
 	})

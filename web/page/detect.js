@@ -97,7 +97,7 @@ var usherDetect = (() => {
   function kindWithPassword(fields, near, weight) {
     const passwords = fields.filter((f) => f.meaning === 'password');
     const named = fields.some((f) => identity(f) >= 0);
-    if (passwords.length > 1 && (passwords.length > 2 || passwords.some(isCurrent)) && weight < 12 && !says(near.submit, 'login', 'signup')) return 'other';
+    if (passwords.length > 1 && (passwords.length > 2 || (isCurrent(passwords[0]) && !isCurrent(passwords[1]))) && weight < 12 && lean(near.coded) <= 0 && !says(near.submit, 'login', 'signup')) return 'other';
     if (!says(near.submit, 'login', 'signup')) {
       const alters = says(near.submit, 'change', 'destructive', 'outreach') || (says(near.heading, 'change', 'forgot') && !says(near.heading, 'login', 'signup'));
       const invited = lean(near.heading + near.coded) > 0 || (named && weight > 6 && !offersExit() && !says(near.heading + near.submit, 'forgot', 'password'));

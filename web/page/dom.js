@@ -242,6 +242,9 @@ var usherDom = (() => {
     return found.map((target) => (target ? text(target) : '')).join(' ').trim();
   }
 
+  /** Labels by their control. A control's own list costs a walk of the document each. */
+  const labels = perLook(() => Map.groupBy(roots().flatMap((root) => [...select(root, 'label')]), (l) => /** @type {HTMLLabelElement} */ (l).control));
+
   /** The accessible name. @param {Element} el @returns {string} */
   function label(el) {
     const given = referenced(el, 'aria-labelledby') || attr(el, 'aria-label').trim();
@@ -250,7 +253,7 @@ var usherDom = (() => {
       return (el.alt || el.value || el.title || (el.type === 'button' ? '' : el.type === 'reset' ? 'Reset' : 'Submit')).trim();
     }
     if (el instanceof HTMLInputElement || el instanceof HTMLSelectElement || el instanceof HTMLTextAreaElement) {
-      return [...(el.labels ?? [])].map((l) => text(l)).join(' ').trim() || el.title.trim() || attr(el, 'placeholder').trim();
+      return (labels().get(el) ?? []).map((l) => text(l)).join(' ').trim() || el.title.trim() || attr(el, 'placeholder').trim();
     }
     return attr(el, 'alt').trim() || text(el) || attr(el, 'title').trim();
   }
