@@ -62,9 +62,8 @@ func WriteState(ctx context.Context, c *browser.Context, s State) error {
 // WriteCookies sets cookies in order, in one call. One that Chromium finds
 // invalid is left out, as it would be if a site had sent it.
 func WriteCookies(ctx context.Context, c *browser.Context, cookies []browser.Cookie) error {
-	const invalidParams = -32602
 	err := c.SetCookies(ctx, cookies)
-	if failure, ok := errors.AsType[*cdp.Error](err); !ok || failure.Code != invalidParams && !isAboutCookie(failure) {
+	if failure, ok := errors.AsType[*cdp.Error](err); !ok || !isAboutCookie(failure) {
 		return err
 	}
 	if len(cookies) == 1 {
@@ -74,8 +73,9 @@ func WriteCookies(ctx context.Context, c *browser.Context, cookies []browser.Coo
 	return errors.Join(WriteCookies(ctx, c, cookies[:half]), WriteCookies(ctx, c, cookies[half:]))
 }
 
+// isAboutCookie tells a bad cookie from a context that has gone, which has the same code.
 func isAboutCookie(failure *cdp.Error) bool {
-	return strings.Contains(strings.ToLower(failure.Message), "cookie")
+	return failure.Code != cdp.CodeGone && !strings.Contains(failure.Message, "browser context")
 }
 
 // Stub is a tab of usher's own that visits origins to reach their storage. usher
@@ -156,26 +156,50 @@ func (s *Stub) Read(ctx context.Context, origin string) (OriginState, error) {
 	return stored, err
 }
 
-// Write replaces an origin's localStorage, and the databases that o names.
+// Write replaces an origin's localStorage, and the databases that o names. If o
+// has neither, it does nothing.
 func (s *Stub) Write(ctx context.Context, o OriginState) error {
 	if !o.lasting() {
 		return nil
 	}
+	return s.write(ctx, o)
+}
+
+func (s *Stub) write(ctx context.Context, o OriginState) error {
 	o.Session = nil
 	return s.call(ctx, o.Origin, writeFunction, nil, asJSON(o))
 }
 
-// Clear removes all that an origin stores but its cookies and sessionStorage.
+// Replace is Write for an origin that is in use: all else that it stores goes,
+// but for its cookies and its tabs' sessionStorage.
+func (s *Stub) Replace(ctx context.Context, o OriginState) error {
+	if err := s.clear(ctx, o.Origin, otherStorage); err != nil {
+		return err
+	}
+	return s.write(ctx, o)
+}
+
+// Clear removes all that an origin stores but its cookies.
 func (s *Stub) Clear(ctx context.Context, origin string) error {
+	return s.clear(ctx, origin, allStorage)
+}
+
+func (s *Stub) clear(ctx context.Context, origin, kinds string) error {
 	if err := s.open(ctx); err != nil {
 		return err
 	}
-	return clearOrigin(ctx, s.page.Session, origin)
+	return clearOrigin(ctx, s.page.Session, origin, kinds)
 }
 
+// Chromium takes local_storage to include every tab's sessionStorage, and tells
+// the tabs some time later.
+const (
+	otherStorage = "indexeddb,cache_storage,service_workers,file_systems"
+	allStorage   = "local_storage," + otherStorage
+)
+
 // clearOrigin needs a tab's session, since that is what names the context.
-func clearOrigin(ctx context.Context, session *cdp.Session, origin string) error {
-	const kinds = "local_storage,indexeddb,cache_storage,service_workers,file_systems"
+func clearOrigin(ctx context.Context, session *cdp.Session, origin, kinds string) error {
 	return session.Call(ctx, "Storage.clearDataForOrigin", cdp.Params{"origin": origin, "storageTypes": kinds}, nil)
 }
 

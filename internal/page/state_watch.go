@@ -190,7 +190,7 @@ func (w *StorageWatch) Read(ctx context.Context, database bool) (OriginState, er
 
 // Clear is [Stub.Clear] with no tab to open. The origin need not be this tab's.
 func (w *StorageWatch) Clear(ctx context.Context, origin string) error {
-	return clearOrigin(ctx, w.session, origin)
+	return clearOrigin(ctx, w.session, origin, allStorage)
 }
 
 // storageEvent has the fields of every event that a StorageWatch reads.

@@ -178,6 +178,9 @@ func (c *Context) replaceStorage(ctx context.Context, hosts site.Hosts, fresh []
 	stub := c.newStub()
 	defer stub.Close()
 	for _, origin := range old {
+		if slices.ContainsFunc(fresh, func(o page.OriginState) bool { return o.Origin == origin }) {
+			continue
+		}
 		if tabs := s.openTabs(); len(tabs) > 0 && tabs[0].Clear(ctx, origin) == nil {
 			continue
 		}
@@ -186,7 +189,11 @@ func (c *Context) replaceStorage(ctx context.Context, hosts site.Hosts, fresh []
 		}
 	}
 	for _, o := range fresh {
-		if err := stub.Write(ctx, o); err != nil {
+		write := stub.Write
+		if slices.Contains(old, o.Origin) {
+			write = stub.Replace
+		}
+		if err := write(ctx, o); err != nil {
 			return err
 		}
 	}
