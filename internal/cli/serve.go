@@ -34,7 +34,7 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 	flags.BoolVar(&given.Unattended, "unattended", false, "fail at once where a person would be waited for")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load()
+		cfg, err := loadConfig()
 		if err != nil {
 			return err
 		}

@@ -75,6 +75,10 @@ func (d *Driver) signIn(ctx context.Context, address string) (did string, failed
 	if err != nil || u.Host == "" {
 		return "", nil
 	}
+	if d.agent.Unverified {
+		d.note("The vault is locked, so granted sites are not signed in to; its owner must run `usher unlock`.")
+		return "", nil
+	}
 	var o outcome.Outcome
 	var several []string
 	d.unlimited(func() { o, several = d.hands.signIn(ctx, d.agent, d.context, u) })

@@ -17,6 +17,7 @@ import (
 // path. No path is ever logged, since the gate's holds a token.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Robots-Tag", "noindex, nofollow, noarchive, nosnippet, noimageindex")
+	w.Header().Set("X-Usher-Portal", "1") // a lent browser keeps its tasks off any origin that says this
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")

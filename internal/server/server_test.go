@@ -12,12 +12,23 @@ import (
 	"usher/test/harness"
 )
 
-func send(t *testing.T, method, url string, header ...string) (*http.Response, string) {
+// reply is a response whose body has been read.
+type reply struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func send(t *testing.T, method, url string, header ...string) (reply, string) {
 	t.Helper()
 	r, err := http.NewRequestWithContext(t.Context(), method, url, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return do(t, r, header...)
+}
+
+func do(t *testing.T, r *http.Request, header ...string) (reply, string) {
+	t.Helper()
 	for i := 0; i < len(header); i += 2 {
 		if r.Header.Set(header[i], header[i+1]); header[i] == "Host" {
 			r.Host = header[i+1]
@@ -29,10 +40,9 @@ func send(t *testing.T, method, url string, header ...string) (*http.Response, s
 	}
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(resp.Body)
-	return resp, string(body)
+	return reply{resp.StatusCode, resp.Header}, string(body)
 }
 
-//nolint:bodyclose // send closes it.
 func TestRoutes(t *testing.T) {
 	u := harness.New(t)
 	bot := u.AddAgent("bot")
@@ -69,6 +79,9 @@ func TestRoutes(t *testing.T) {
 		resp, body := send(t, method, "http://"+u.Addr()+path, c.header...)
 		if resp.StatusCode != c.code || !strings.Contains(body, c.want) {
 			t.Errorf("%s %q: got %d %.200s, want %d %q", c.request, c.header, resp.StatusCode, body, c.code, c.want)
+		}
+		if resp.Header.Get("X-Usher-Portal") == "" {
+			t.Errorf("%s: a lent browser would not know this origin for usher's", c.request)
 		}
 		if got := resp.Header.Get("X-Robots-Tag"); got != "noindex, nofollow, noarchive, nosnippet, noimageindex" {
 			t.Errorf("%s: X-Robots-Tag is %q", c.request, got)

@@ -16,7 +16,7 @@ type (
 		targetArgs
 		DoubleClick bool     `json:"doubleClick,omitzero"`
 		Button      string   `json:"button,omitzero" enum:"left|right|middle"`
-		Modifiers   []string `json:"modifiers,omitzero" enum:"Alt|Control|ControlOrMeta|Meta|Shift"`
+		Modifiers   []string `json:"modifiers,omitzero" enum:"Alt|Control|ControlOrMeta|Meta|Shift" hidden:""`
 	}
 	dragArgs struct {
 		StartTarget  string `json:"startTarget"`
@@ -109,7 +109,7 @@ func actingTools(h *hands.Hands) []Tool {
 				text, err := d.Evaluate(ctx, a.Function, a.Target, a.Format == "string")
 				return deliver(d, a.Filename, text, err)
 			}),
-		browserTool(h, "file_upload", changing, "Give files from your folder to target or the open chooser",
+		browserTool(h, "file_upload", changing, "Upload files from your folder",
 			func(ctx context.Context, d *hands.Driver, a uploadArgs) (string, error) {
 				return d.Upload(ctx, a.Paths, a.Target)
 			}),

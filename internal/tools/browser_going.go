@@ -43,7 +43,7 @@ func goingTools(h *hands.Hands) []Tool {
 		browserTool(h, "tabs", changing, "Manage tabs", tabs),
 		browserTool(h, "close", changing, "Close all tabs",
 			func(ctx context.Context, d *hands.Driver, _ struct{}) (string, error) { return d.CloseTabs(ctx) }),
-		browserTool(h, "wait_for", reading, "Wait for text to come or go, or for seconds", waitFor),
+		browserTool(h, "wait_for", reading, "Wait for text, or seconds", waitFor),
 		browserTool(h, "resize", changing, "Resize the viewport",
 			func(ctx context.Context, d *hands.Driver, a resizeArgs) (string, error) {
 				return d.Resize(ctx, a.Width, a.Height)

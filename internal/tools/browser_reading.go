@@ -23,7 +23,7 @@ type (
 	}
 	findArgs struct {
 		Text       string `json:"text,omitzero"`
-		Regex      string `json:"regex,omitzero"`
+		Regex      string `json:"regex,omitzero" hidden:""`
 		MaxResults int    `json:"maxResults,omitzero" hidden:""`
 		savable
 	}
@@ -42,7 +42,7 @@ type (
 		savable
 	}
 	requestsArgs struct {
-		Static bool   `json:"static,omitzero"`
+		Static bool   `json:"static,omitzero" hidden:""`
 		Filter string `json:"filter,omitzero"`
 		All    bool   `json:"all,omitzero" hidden:""`
 		savable
@@ -62,7 +62,7 @@ func readingTools(h *hands.Hands) []Tool {
 				text, err := d.Snapshot(ctx, hands.View{Target: a.Target, Depth: a.Depth, Boxes: a.Boxes})
 				return deliverPage(d, "browser_snapshot", a.Filename, a.Page, text, err)
 			}),
-		browserTool(h, "read_text", reading, "Read the page's or an element's text",
+		browserTool(h, "read_text", reading, "Read text",
 			func(ctx context.Context, d *hands.Driver, a readArgs) (string, error) {
 				text, err := d.Read(ctx, a.Target)
 				return deliverPage(d, "browser_read_text", a.Filename, a.Page, text, err)
