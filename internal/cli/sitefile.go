@@ -1,48 +1,22 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
 	"os"
-
-	"github.com/goccy/go-yaml"
 
 	"usher/internal/site"
 )
 
-func loadSites(path string) (sites []site.Site, err error) {
-	raw, err := os.ReadFile(path)
+// loadSites reads a site file, or stdin for "-".
+func loadSites(path string) ([]site.Site, error) {
+	if path != "-" {
+		return site.Load(path)
+	}
+	data, err := io.ReadAll(io.LimitReader(os.Stdin, site.MaxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
-	for dec := yaml.NewDecoder(bytes.NewReader(raw), yaml.UseOrderedMap()); ; {
-		var doc any
-		if err := dec.Decode(&doc); err == io.EOF {
-			return sites, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if _, many := doc.([]any); !many {
-			doc = []any{doc}
-		}
-		text, err := yaml.MarshalWithOptions(doc, yaml.JSON())
-		if err != nil {
-			return nil, err
-		}
-		var some []site.Site
-		if err := json.Unmarshal(text, &some); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		sites = append(sites, some...)
-	}
+	return site.Parse(data, ".")
 }
 
-func marshalSite(s site.Site) ([]byte, error) {
-	text, err := json.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(text)
-}
+func marshalSite(s site.Site) ([]byte, error) { return s.YAML(), nil }
