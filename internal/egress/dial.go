@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -167,16 +168,25 @@ type conn struct {
 	// forwards means that this leads to an upstream proxy, which expects whole URLs.
 	forwards bool
 	closing  sync.Once
+	cut      atomic.Pointer[Error] // why the guard closed it
 }
 
 // check closes the connection if it is no longer allowed.
 func (c *conn) check() *Error {
 	refusal := c.client.guard.judge(c.client.rules(), c.route.target, c.route.answers)
 	if refusal != nil {
-		c.client.note(refusal)
+		c.cut.Store(c.client.note(refusal))
 		_ = c.Close()
 	}
 	return refusal
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if refusal := c.cut.Load(); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
 }
 
 func (c *conn) Write(p []byte) (int, error) {
