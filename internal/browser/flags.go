@@ -41,6 +41,8 @@ var disabledFeatures = []string{
 	"BackForwardCache", "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding",
 	// Reusing a frame's host across same-site navigations makes each one cheaper.
 	"RenderDocument",
+	// With it, what a page does after a click or a key waits for the next frame.
+	"DeferRendererTasksAfterInput",
 }
 
 func (o Options) flags(profile string) []string {

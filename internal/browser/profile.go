@@ -5,13 +5,14 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 )
 
 const profilePrefix = "usher-profile-"
 
-// Anchor is a private certificate authority, trusted for the named hosts alone.
+// Anchor is a private certificate authority, trusted for no public host but those named.
 type Anchor struct {
 	PEM   string
 	Hosts []string // names, which include their subdomains, or addresses
@@ -88,6 +89,13 @@ func (p *profile) writePreferences(anchors []Anchor) error {
 	return os.WriteFile(filepath.Join(inner, "Preferences"), preferences, 0o600)
 }
 
+// A constraint must cover every name in a certificate, and an intranet's usually
+// lists its local names and addresses too. No public site can have one of these.
+var (
+	privateNames  = []string{"localhost", "localdomain", "local", "lan", "internal", "intranet", "home", "home.arpa", "corp", "test"}
+	privateRanges = []string{"127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "::1/128", "fc00::/7"}
+)
+
 type constrainedCA struct {
 	Certificate []byte `json:"certificate"`
 	Constraints struct {
@@ -102,9 +110,7 @@ func constrained(anchors []Anchor) []constrainedCA {
 	var all []constrainedCA
 	for _, anchor := range anchors {
 		var ca constrainedCA
-		// An empty list would permit everything of its kind.
-		ca.Constraints.Names = []string{"invalid"}
-		ca.Constraints.CIDRs = []string{"0.0.0.0/32"}
+		ca.Constraints.Names, ca.Constraints.CIDRs = slices.Clone(privateNames), slices.Clone(privateRanges)
 		for _, host := range anchor.Hosts {
 			if addr, err := netip.ParseAddr(host); err == nil {
 				ca.Constraints.CIDRs = append(ca.Constraints.CIDRs, netip.PrefixFrom(addr, addr.BitLen()).String())

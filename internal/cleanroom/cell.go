@@ -27,8 +27,7 @@ type cell struct {
 	storage *page.StorageWatch
 	// changed holds a token once any tab has changed.
 	changed chan struct{}
-	// watcher is the browser-level session that catches the context's new tabs.
-	watcher *cdp.Session
+	popups  *popups
 
 	mu       sync.Mutex
 	tabs     []*page.Page
@@ -42,12 +41,12 @@ type cell struct {
 	passkey        *passkeyDevice
 }
 
-func newCell(ctx context.Context, keeper *browser.Keeper, guard *egress.Guard) (_ *cell, err error) {
+func newCell(ctx context.Context, keeper *browser.Keeper, guard *egress.Guard, popups *popups) (_ *cell, err error) {
 	b, release, err := keeper.Hold(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &cell{release: release, changed: make(chan struct{}, 1), authenticators: map[*cdp.Session]string{}}
+	c := &cell{release: release, popups: popups, changed: make(chan struct{}, 1), authenticators: map[*cdp.Session]string{}}
 	defer func() {
 		if err != nil {
 			c.close()
@@ -61,11 +60,9 @@ func newCell(ctx context.Context, keeper *browser.Keeper, guard *egress.Guard) (
 	if c.context, err = b.NewContext(ctx, c.proxy.Addr()); err != nil {
 		return nil, err
 	}
+	popups.catchFor(c)
 	id, err := c.context.NewTab(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if c.watcher, err = b.Root.AttachToBrowser(ctx); err != nil {
 		return nil, err
 	}
 	if c.main, err = page.Attach(ctx, b.Root, id, c.pageOptions()); err != nil {
@@ -73,13 +70,6 @@ func newCell(ctx context.Context, keeper *browser.Keeper, guard *egress.Guard) (
 	}
 	c.tabs = []*page.Page{c.main}
 	c.storage = page.WatchStorage(c.main.Session, id, c.onStorage)
-	c.watcher.Listen(c.onTarget)
-	err = c.watcher.Call(ctx, "Target.setAutoAttach", cdp.Params{
-		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []cdp.Params{{"type": "page"}},
-	}, nil)
-	if err != nil {
-		return nil, err
-	}
 	// A first look leaves the script compiled in the renderer that the site will get.
 	blank, err := c.main.Main().Document(ctx)
 	if err != nil {
@@ -176,26 +166,8 @@ func (c *cell) wake() {
 	}
 }
 
-// onTarget adopts a popup. Auto-attach is browser-wide, so it lets other tabs go.
-func (c *cell) onTarget(m cdp.Message) {
-	var e struct {
-		SessionID string `json:"sessionId"`
-		Target    struct {
-			ID      string `json:"targetId"`
-			Context string `json:"browserContextId"`
-			Opener  string `json:"openerId"`
-		} `json:"targetInfo"`
-	}
-	if m.Method != "Target.attachedToTarget" || m.Decode(&e) != nil {
-		return
-	}
-	s := c.watcher.Conn().Session(e.SessionID)
-	if e.Target.Context != c.context.ID || e.Target.Opener == "" {
-		s.Start("Runtime.runIfWaitingForDebugger", nil)
-		s.Detach()
-		return
-	}
-	popup := page.Adopt(s, e.Target.ID, c.pageOptions())
+func (c *cell) adoptPopup(s *cdp.Session, targetID string) {
+	popup := page.Adopt(s, targetID, c.pageOptions())
 	c.mu.Lock()
 	c.tabs = append(c.tabs, popup)
 	c.mu.Unlock()
@@ -227,9 +199,7 @@ func (c *cell) close() {
 	}
 	if c.context != nil {
 		_ = c.context.Close() // it fails only when the browser has gone, and the context with it
-	}
-	if c.watcher != nil {
-		c.watcher.Detach()
+		c.popups.forget(c)
 	}
 	c.release()
 }

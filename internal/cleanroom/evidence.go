@@ -25,6 +25,8 @@ type proofState struct {
 	visited     string // and the one that was last loaded again
 	// reloadAsks is set if the page, loaded again with the state, wanted a sign-in.
 	reloadAsks bool
+	// leftBehind is set if some of the app's state could not be handed over.
+	leftBehind bool
 }
 
 // midway matches the addresses of pages that stand between a password and a session.
@@ -88,6 +90,7 @@ func (r *run) prove(ctx context.Context, tab *view.Tab, hosts site.Hosts, look p
 	}
 	session := &Session{Hosts: hosts, State: state, Landing: r.shown(look.URL), UserAgent: r.cell.context.Browser.UserAgent}
 	whole := !slices.ContainsFunc(state.Origins, func(o page.OriginState) bool { return o.Unportable })
+	proof.leftBehind = proof.leftBehind || !whole
 	// A page that still invites a sign-in has more to prove than a cookie can.
 	proved := false
 	if proof.asked != moment && whole && (!tab.Invites() || look.Named) {
@@ -129,7 +132,7 @@ func (r *run) unproved(tab *view.Tab, look probe.Look, exhausted bool) error {
 		return r.unlessPaused(sent.refused("it did not sign the browser in"))
 	case !r.quiet(tab, slowPage):
 		return nil
-	case r.signing.proof.reloadAsks && r.traffic.last().stored.After(sent.at):
+	case r.signing.proof.reloadAsks && (r.signing.proof.leftBehind || sent.loader == tab.Top().State.Loader):
 		return r.notPortable()
 	case r.job.Pause != nil && len(tab.Top().Forms) > 0: // it wants something that a person may understand
 		return nil

@@ -46,7 +46,9 @@ func (r *run) collect(ctx context.Context, tab *view.Tab, hosts site.Hosts) (pag
 		Cookies: slices.DeleteFunc(slices.Clone(all.Cookies), func(c browser.Cookie) bool { return !r.providersCookie(c) }),
 		Origins: slices.DeleteFunc(slices.Clone(all.Origins), func(o page.OriginState) bool { return !matchOrigin(r.providers(), o.Origin) }),
 	}.Without(r.typed.heldBy)
-	return r.appState(all, hosts), nil
+	app := r.appState(all, hosts)
+	r.signing.proof.leftBehind = slices.ContainsFunc(all.Cookies, func(c browser.Cookie) bool { return reaches(c, hosts) && !slices.Contains(app.Cookies, c) })
+	return app, nil
 }
 
 // appState is the part of a context's state that may go to an agent.

@@ -24,6 +24,7 @@ const (
 type Room struct {
 	guard   *egress.Guard
 	options browser.Options
+	popups  popups
 	chores  sync.WaitGroup
 
 	mu sync.Mutex
@@ -57,7 +58,7 @@ func (room *Room) Warm() {
 	room.chores.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		c, _ := newCell(ctx, keeper, room.guard) // the run that wants it tries again, and reports why
+		c, _ := newCell(ctx, keeper, room.guard, &room.popups) // the run that wants it tries again, and reports why
 		spare <- c
 	})
 }
@@ -135,7 +136,7 @@ func (room *Room) open(ctx context.Context, sites ...*site.Site) (*cell, error) 
 		keeper := room.keeper(anchors)
 		room.mu.Unlock()
 		var err error
-		if c, err = newCell(ctx, keeper, room.guard); err != nil {
+		if c, err = newCell(ctx, keeper, room.guard, &room.popups); err != nil {
 			return nil, err
 		}
 	}
@@ -171,7 +172,7 @@ func Rules(sites ...*site.Site) egress.Rules {
 	return rules
 }
 
-// Anchors are the sites' private authorities, each bound to its site's hosts.
+// Anchors are the sites' private authorities, each bound to its site's domains.
 func Anchors(sites ...*site.Site) []browser.Anchor {
 	var anchors []browser.Anchor
 	for _, s := range sites {
@@ -180,7 +181,7 @@ func Anchors(sites ...*site.Site) []browser.Anchor {
 		}
 		anchor := browser.Anchor{PEM: s.TLS.CA}
 		for _, host := range s.AllHosts() {
-			anchor.Hosts = append(anchor.Hosts, host.Name)
+			anchor.Hosts = append(anchor.Hosts, site.Registrable(host.Name))
 		}
 		anchors = append(anchors, anchor)
 	}

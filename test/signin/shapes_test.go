@@ -35,8 +35,8 @@ func (r rig) add(t *testing.T, s *fixture.Site) *harness.Agent {
 func (r rig) each(t *testing.T, shapes []fixture.Shape, check func(t *testing.T, s *fixture.Site, bot *harness.Agent)) {
 	t.Run("shape", func(t *testing.T) {
 		for _, shape := range shapes {
-			if shape.Mail {
-				continue // see mail_test.go
+			if shape.Mail || shape.Name == "login-host" {
+				continue // these need more than a site file, and have tests of their own
 			}
 			t.Run(shape.Name, func(t *testing.T) {
 				t.Parallel()
