@@ -40,7 +40,7 @@ func (r *run) awaitMail(ctx context.Context, wait func(context.Context, time.Tim
 	defer cancel()
 	value, err := wait(waiting, r.began)
 	if err != nil {
-		r.note("no mail: %v", err)
+		r.signing.noMail = ": " + err.Error()
 	}
 	r.actedAt = time.Now()
 	return value, context.Cause(ctx)
@@ -58,7 +58,7 @@ func (r *run) followMail(ctx context.Context, tab *view.Tab) error {
 		return err
 	}
 	if link.IsZero() {
-		return r.pause(outcome.CodeNeeded, "the site has sent a link by mail, which usher did not get")
+		return r.pause(outcome.CodeNeeded, "the site has sent a link by mail, which usher did not get"+r.signing.noMail)
 	}
 	if err := r.acted("open the link from the mail"); err != nil {
 		return err

@@ -47,7 +47,7 @@ func (r *run) complete(ctx context.Context, tab *view.Tab, frame *view.Frame, fo
 		if d != nil {
 			deliveries = append(deliveries, *d)
 		} else if role == view.Code && stage != passwordStage && form.Has(view.Code) {
-			return r.pause(outcome.CodeNeeded, "the site asks for a code that usher cannot get")
+			return r.pause(outcome.CodeNeeded, "the site asks for a code that usher cannot get"+r.signing.noMail)
 		}
 	}
 	if err := r.pin(stage, frame, form); err != nil {

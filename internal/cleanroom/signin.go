@@ -29,6 +29,7 @@ type signInState struct {
 	sso      bool
 	waitedAt time.Time // when a look last found the page waiting for an answer
 	proof    proofState
+	noMail   string // why the mailbox gave nothing
 	// fallback is where to sign in if the page that the run is on leads nowhere.
 	fallback string
 }

@@ -235,6 +235,6 @@ func (p *Page) onChild(child *cdp.Session, kind string) {
 		p.follow(child)
 		return
 	}
-	child.Start("Runtime.runIfWaitingForDebugger", nil)
-	child.Detach()
+	// A service worker that is left before it has answered stays paused for ever.
+	child.Send("Runtime.runIfWaitingForDebugger", nil, func(cdp.Message) { child.Detach() })
 }

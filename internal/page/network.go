@@ -17,6 +17,7 @@ type Request struct {
 	FrameID string
 
 	loaderID string
+	unread   *time.Timer // runs while a fetch has its headers and is getting no body
 }
 
 // InFlight lists the requests that have not finished.
@@ -57,25 +58,49 @@ func (p *Page) onNetworkEvent(m cdp.Message) {
 	finished := false
 	switch m.Method {
 	case "Network.requestWillBeSent":
-		if m.Decode(&e) != nil || !awaited[e.Type] {
+		// A worker's script has no loader, and its end is reported to the worker.
+		if m.Decode(&e) != nil || !awaited[e.Type] || e.LoaderID == "" {
 			return
 		}
 		p.update(func() {
-			p.requests[e.ID] = &Request{e.ID, e.Type, e.Request.Method, e.Request.URL, time.Now(), e.FrameID, e.LoaderID}
+			p.requests[e.ID] = &Request{e.ID, e.Type, e.Request.Method, e.Request.URL, time.Now(), e.FrameID, e.LoaderID, nil}
 		})
 	case "Network.responseReceived":
 		finished = m.Decode(&e) == nil && e.Response.MIME == "text/event-stream"
+		p.expectBody(e.ID)
+	case "Network.dataReceived":
+		if m.Decode(&e) == nil {
+			p.expectBody(e.ID)
+		}
 	case "Network.loadingFinished", "Network.loadingFailed":
 		finished = m.Decode(&e) == nil
 	}
-	if !finished {
-		return
+	if finished {
+		p.finish(e.ID)
 	}
+}
+
+func (p *Page) finish(id string) {
 	p.mu.Lock()
-	known := p.requests[e.ID] != nil
+	known := p.requests[id] != nil
 	p.mu.Unlock()
 	if known {
-		p.update(func() { delete(p.requests, e.ID) })
+		p.update(func() { delete(p.requests, id) })
+	}
+}
+
+// bodyPatience ends a fetch whose body the page never reads, which Chromium may never report as finished.
+const bodyPatience = 100 * time.Millisecond
+
+func (p *Page) expectBody(id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch r := p.requests[id]; {
+	case r == nil || r.Type != "Fetch":
+	case r.unread == nil:
+		r.unread = time.AfterFunc(bodyPatience, func() { p.finish(id) })
+	default:
+		r.unread.Reset(bodyPatience)
 	}
 }
 

@@ -2,13 +2,13 @@ package session
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 
 	"usher/internal/access"
 	"usher/internal/cleanroom"
 	"usher/internal/outcome"
+	"usher/internal/password"
 	"usher/internal/scope"
 	"usher/internal/secret"
 	"usher/internal/site"
@@ -83,7 +83,9 @@ type newPasswords struct {
 
 func (n *newPasswords) New(_ context.Context, field view.Field) (secret.Value, error) {
 	if n.current.IsZero() {
-		made, err := secret.New([]byte(rand.Text()+"a!")), error(nil)
+		made, err := password.Generate(n.policy, password.Field{
+			MinLength: field.MinLength, MaxLength: field.MaxLength, Rules: field.Rules, Pattern: field.Pattern,
+		}, n.tries)
 		if err != nil {
 			return made, fmt.Errorf("%w: %w", outcome.Because(outcome.SiteRejectedPassword), err)
 		}
