@@ -52,6 +52,7 @@ func misses(b bot) {
 	b.click("Vanish", `- button "Vanish"`)
 	b.expect("error/stale_ref", "click", args{"target": b.ref(page, "Vanish")})
 	b.expect("error/ambiguous", "click", args{"target": ".twin"}, "2 elements")
+	b.expect("error/ambiguous", "click", args{"target": "text=Twin"}, b.ref(page, "Twin"))
 	b.expect("error/no_match", "click", args{"target": "#nothing"})
 	// The cover comes between the last look and the press, and must not get the click.
 	b.expect("error/covered", "click", args{"target": "text=Shy"}, "<div#trap>")

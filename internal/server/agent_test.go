@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -55,7 +56,8 @@ func TestAnAgentsLifeThroughUsherMCP(t *testing.T) {
 	m.Want("list_sites", nil, `"id":"app"`)
 	m.Want("browser_navigate", home, "Signed in to app.", greeting)
 	m.Want("request_fill", harness.Args{"binding_id": "app", "target_id": "1", "selector": "#x"}, `"status":"filled"`)
-	m.Want("browser_network_request", harness.Args{"index": 2}, "=> 200")
+	index, _, _ := strings.Cut(m.Want("browser_network_requests", harness.Args{"filter": "/home"}, "=> 200"), ".")
+	m.Want("browser_network_request", harness.Args{"index": json.Number(index)}, "User-Agent") // and no cookie, as the end checks
 
 	site.KillSessions()
 	m.Want("browser_navigate", home, greeting)

@@ -32,6 +32,16 @@ var usherRefs = (() => {
     return Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i)).filter((n) => n instanceof Element);
   }
 
+  /** The best match, and any that a reader could not tell from it and that may do something else. @param {string} selector */
+  function byText(selector) {
+    const [best, ...rest] = usherDom.query(selector);
+    if (!best) return [];
+    const looks = usherRoles.describe(best);
+    const href = usherDom.attr(best, 'href');
+    const alike = rest.filter((el) => usherRoles.describe(el) === looks && !el.contains(best) && !best.contains(el));
+    return [best, ...alike.filter((el) => href.length < 2 || usherDom.attr(el, 'href') !== href)];
+  }
+
   /** Whole names win over partial ones. @param {string} role @param {string} name */
   function byRole(role, name = '') {
     const wanted = name.toLowerCase();
@@ -42,7 +52,7 @@ var usherRefs = (() => {
 
   /** @type {[RegExp, (match: string[]) => Element[]][]} */
   const SELECTORS = [
-    [/^text=/, (m) => usherDom.query(Reflect.get(m, 'input')).slice(0, 1)],
+    [/^text=.*$/s, (m) => byText(m[0])],
     [/^(?:xpath=|(?=\(?\/))(.+)$/s, (m) => byXPath(m[1])],
     [/^([a-z]+) (".*")$/s, (m) => byRole(m[1], JSON.parse(m[2]))],
     [/^role=([a-z]+)(?:\[name=(["'])(.*)\2[is]?\])?$/s, (m) => byRole(m[1], m[3])],
@@ -72,7 +82,7 @@ var usherRefs = (() => {
     if (!found.length) return { reason: 'no_match', text: `nothing matches ${target}` };
     const shown = found.length > 1 ? found.filter(usherDom.visible) : found;
     if (shown.length < 2 || first) return shown[0] ?? found[0];
-    const some = shown.slice(0, 5).map(usherRoles.describe).join(', ');
+    const some = shown.slice(0, 5).map((el) => usherRoles.describe(el) + (refs.of.has(el) ? ` [${refs.of.get(el)}]` : '')).join(', ');
     return { reason: 'ambiguous', text: `${shown.length} elements match ${target} (${some}); use a ref or a narrower selector` };
   }
 
