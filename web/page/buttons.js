@@ -77,6 +77,12 @@ var usherButtons = (() => {
     return !goes && says(shown + coded, 'reveal');
   }
 
+  /** Whether a control is drawn inside a box, as one that shows or clears it is. @param {Element} el @param {Element} box */
+  function overlaps(el, box) {
+    const [a, b] = [usherDom.box(el), usherDom.box(box)];
+    return a.left < b.right - 2 && a.right > b.left && a.top < b.bottom - 2 && a.bottom > b.top + 2;
+  }
+
   /** The form that pressing this sends without any script. @param {HTMLElement} el */
   function sends(el) {
     return (el instanceof HTMLButtonElement || el instanceof HTMLInputElement) && /^(submit|image)$/.test(el.type) ? el.form : null;
@@ -115,6 +121,7 @@ var usherButtons = (() => {
       if (shown.length < 2) score -= native ? 1 : 1.5;
       if (href || (matches(el, 'a') && signup && says(fold(usherDom.text(usherDom.parent(el) ?? el, 120)), 'noAccount'))) score -= 4;
       if (shown.length > 50) score -= 2;
+      if (!login && !signup && !next && !matches(el, '[type=submit i]') && overlaps(el, last)) score -= 3;
       const at = order.indexOf(el);
       score += at > order.indexOf(last) ? 1.5 : at < order.indexOf(first) ? -3 : login || signup || next ? 0 : -2;
       return seen || !usherDom.visible(last) ? score : score - 3;

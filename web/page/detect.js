@@ -66,7 +66,7 @@ var usherDetect = (() => {
   function weigh(fields, near) {
     const passwords = fields.filter((f) => f.meaning === 'password');
     const count = (/** @type {string[]} */ ...meanings) => fields.filter((f) => meanings.includes(f.meaning)).length;
-    const link = (/** @type {Parameters<typeof says>[1]} */ name) => near.links.some((b) => says(b.shown, name));
+    const link = (/** @type {Parameters<typeof says>[1]} */ name) => near.links.some((b) => says(b.shown, name) || says(fold(b.href.split('?')[0].slice(-30)), name));
     const noAccount = says(near.prose, 'noAccount');
     /** @type {[number, boolean | number][]} */
     const evidence = [
@@ -97,16 +97,22 @@ var usherDetect = (() => {
   function kindWithPassword(fields, near, weight) {
     const passwords = fields.filter((f) => f.meaning === 'password');
     const named = fields.some((f) => identity(f) >= 0);
-    if (passwords.length > 1 && (passwords.length > 2 || (isCurrent(passwords[0]) && !isCurrent(passwords[1]))) && weight < 12 && lean(near.coded) <= 0 && !says(near.submit, 'login', 'signup')) return 'other';
-    if (!says(near.submit, 'login', 'signup')) {
-      const alters = says(near.submit, 'change', 'destructive', 'outreach') || (says(near.heading, 'change', 'forgot') && !says(near.heading, 'login', 'signup'));
-      const invited = lean(near.heading + near.coded) > 0 || (named && weight > 6 && !offersExit() && !says(near.heading + near.submit, 'forgot', 'password'));
-      const unlocks = passwords.length === 1 && lean(near.heading) + lean(near.coded) < -1 && !offersExit() && !says(near.submit, 'destructive');
-      if (alters && !unlocks) return invited ? 'signup' : 'other';
-      if (passwords.length > 1 && !named) return invited || lean(near.page) > 0 ? 'signup' : 'other';
-      if (offersExit() && !says(near.heading + near.coded + near.page, 'login') && !says(near.submit, 'next')) return 'other';
-    }
-    return weight > 1.5 ? 'signup' : 'login';
+    const byWeight = weight > 1.5 ? 'signup' : 'login';
+    if (says(near.submit, 'login', 'signup')) return byWeight;
+
+    // The button does not say, so this may be a settings form: one that replaces a password, or asks for it to confirm.
+    const replaces = passwords.length > 2 || (passwords.length === 2 && isCurrent(passwords[0]) && !isCurrent(passwords[1]));
+    if (replaces && weight < 12 && lean(near.coded) <= 0) return 'other';
+    const alters =
+      says(near.submit, 'change', 'destructive', 'outreach') || (says(near.heading, 'change', 'forgot') && !says(near.heading, 'login', 'signup'));
+    const invited =
+      lean(near.heading + near.coded) > 0 || (named && weight > 6 && !offersExit() && !says(near.heading + near.submit, 'forgot', 'password'));
+    // A router's login may say "Apply".
+    const unlocks = passwords.length === 1 && lean(near.heading) + lean(near.coded) < -1 && !offersExit() && !says(near.submit, 'destructive');
+    if (alters && !unlocks) return invited ? 'signup' : 'other';
+    if (passwords.length > 1 && !named) return invited || lean(near.page) > 0 ? 'signup' : 'other';
+    const signedIn = offersExit() && weight > -3.5 && !says(near.heading + near.coded + near.page, 'login');
+    return signedIn && !says(near.submit, 'next') ? 'other' : byWeight;
   }
 
   /** The kind of a form with a one-time code and no password. @param {Field[]} others @param {Surroundings} near @returns {Kind} */
@@ -142,7 +148,7 @@ var usherDetect = (() => {
     if (awaitsPassword || /\busername\b/.test(who.auto) || near.links.some((b) => says(b.shown, 'forgot'))) return 'login';
     if (says(near.page, 'login') || says(near.prose, 'noAccount')) return 'login';
     if (says(near.prose, 'outreach')) return 'other';
-    return alone && (says(near.submit, 'next') || foreign || !/^(email|phone)$/.test(who.meaning)) ? 'login' : 'other';
+    return alone && (says(near.submit, 'next') || foreign || says(who.coded, 'handle') || !/^(email|phone)$/.test(who.meaning)) ? 'login' : 'other';
   }
 
   /** @param {Field} field */
@@ -183,7 +189,7 @@ var usherDetect = (() => {
     return (digits && short && lone) || (told && lone && near.prose.length < 600) || ((digits || short) && (told || says(near.prose, 'code'))) ? shown : [];
   }
 
-  /** Of a saved page's boxes, drops the hidden ones that have a counterpart in sight. @param {Field[]} fields */
+  /** Drops the hidden and decoy boxes that have a counterpart in sight. @param {Field[]} fields */
   function withoutDecoys(fields) {
     const seen = new Set(fields.filter((f) => !f.hidden).map((f) => f.meaning === 'password'));
     return fields.filter((f) => !f.hidden || !seen.has(f.meaning === 'password'));
@@ -191,9 +197,10 @@ var usherDetect = (() => {
 
   /** @param {Group} group @param {boolean} layout @returns {{form: Form, rank: number}} */
   function read(group, layout) {
-    const near = surroundings({ ...group, fields: withoutDecoys(group.fields) }, layout);
-    const code = codes(withoutDecoys(group.fields), near);
-    const fields = withoutDecoys(group.fields).filter((f) => !code.includes(f));
+    const real = withoutDecoys(group.fields);
+    const near = surroundings({ ...group, fields: real }, layout);
+    const code = codes(real, near);
+    const fields = real.filter((f) => !code.includes(f));
     const passwords = fields.filter((f) => f.meaning === 'password');
     const who = fields.length ? identifier(fields, group.root) : null;
     const weight = weigh(fields, near);
@@ -221,10 +228,10 @@ var usherDetect = (() => {
       const { el, meaning, words } = field;
       const found = { el, role: role(field) };
       if (kind !== 'signup') return found;
-      if (meaning === 'name') return { ...found, purpose: meaning, part: nameField(words, field.auto) };
+      if (meaning === 'name') return { ...found, purpose: meaning, part: namePart(words + fold(field.auto)) };
       return /^(email|handle|phone)$/.test(meaning) ? { ...found, purpose: meaning } : found.role === 'username' ? { ...found, purpose: 'handle' } : found;
     };
-    const listed = withoutDecoys(group.fields).map(entry).filter((f) => f.role || f.purpose);
+    const listed = real.map(entry).filter((f) => f.role || f.purpose);
     const typed = listed.filter((f) => layout || usherDom.drawn(f.el) || !listed.some((g) => usherDom.drawn(g.el))).map((f) => f.el);
     const submit = typed.length ? (usherButtons.best(group.buttons, typed, { kind, layout }).button?.el ?? null) : null;
     const rank = { login: 300, signup: 200, other: 100 }[kind] + (passwords.length ? 40 : 0) + (who ? 5 : 0) - (group.fields.every((f) => f.hidden) ? 120 : 0);
@@ -234,9 +241,9 @@ var usherDetect = (() => {
     };
   }
 
-  /** Which part of a person's name a box takes. @param {string} words @param {string} auto */
-  function nameField(words, auto) {
-    const [given, family] = [says(words + fold(auto), 'given'), says(words + fold(auto), 'family')];
+  /** Which part of a person's name a box takes. @param {string} words */
+  function namePart(words) {
+    const [given, family] = [says(words, 'given'), says(words, 'family')];
     return given === family ? 'full' : given ? 'given' : 'family';
   }
 
