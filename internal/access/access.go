@@ -31,6 +31,9 @@ type Access struct {
 	cache    cache
 	batch    batch
 	watchers watchers
+	// accepted holds, by agent id, the token hash that was taken on trust while
+	// the vault was locked, or "" if there were several.
+	accepted sync.Map
 
 	life    context.Context
 	end     context.CancelFunc

@@ -66,7 +66,11 @@ func HashToken(token string) string {
 func (a *Access) Authenticate(token string) (agent *Agent, err error) {
 	hash := HashToken(token)
 	err = a.cached(func(s source) error {
-		agent, err = s.agentByHash(hash)
+		if agent, err = s.agentByHash(hash); err == nil && agent.Unverified {
+			if first, _ := a.accepted.LoadOrStore(agent.ID, agent.TokenHash); first != agent.TokenHash {
+				a.accepted.Store(agent.ID, "")
+			}
+		}
 		return err
 	})
 	if err == nil && subtle.ConstantTimeCompare([]byte(agent.TokenHash), []byte(hash)) != 1 {
@@ -96,19 +100,23 @@ func (a *Access) ReadAgent(r store.Reader, id string) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found && a.Locked() {
-		var h hints
-		if json.Unmarshal([]byte(text), &h) == nil {
-			agent.OnlyHosts, agent.fleetHint = h.OnlyHosts, h.Fleet
-			return agent, nil
-		}
-	} else if found {
-		agent, err = vault.Load[Agent](a.Vault, r, agentRow(agent.Person, id))
-		if !errors.Is(err, seal.ErrBroken) && (agent != nil || err != nil) {
-			return agent, err
-		}
+	var h hints
+	if !found || json.Unmarshal([]byte(text), &h) != nil {
+		return nil, ErrUnknownAgent
 	}
-	return nil, ErrUnknownAgent
+	if a.Locked() {
+		agent.OnlyHosts, agent.fleetHint = h.OnlyHosts, h.Fleet
+		return agent, nil
+	}
+	agent, err = vault.Load[Agent](a.Vault, r, agentRow(agent.Person, id))
+	if err != nil && !errors.Is(err, seal.ErrBroken) {
+		return nil, err
+	}
+	// A connection that an edited row let in while the vault was locked must not gain the agent's grants now.
+	if hash, ok := a.accepted.Load(id); agent == nil || ok && hash != agent.TokenHash {
+		return nil, ErrUnknownAgent
+	}
+	return agent, nil
 }
 
 // Agents returns a person's agents in the order of their names.

@@ -31,6 +31,7 @@ const (
 	Pending  State = "pending"
 	Approved State = "approved"
 	Denied   State = "denied"
+	Lapsed   State = "lapsed"  // a yes has run out, and the session has been taken back
 	Settled  State = "settled" // a paused run has ended, with Result
 )
 
@@ -129,7 +130,7 @@ func (s source) queue(tx *store.Tx, p *Permit, reason outcome.Reason) (*Approval
 		return nil, err
 	}
 	for _, old := range list {
-		if old.expired() && time.Since(old.Expires) > time.Hour || old.Site == p.request.ID && old.Version != p.version {
+		if old.State != Approved && old.expired() && time.Since(old.Expires) > time.Hour || old.Site == p.request.ID && old.Version != p.version {
 			if err := s.access.Vault.Put(tx, old.row(), nil); err != nil {
 				return nil, err
 			}
@@ -199,6 +200,11 @@ func (a *Access) Answer(tx *store.Tx, person, id string, yes bool, code secret.V
 		return nil, fmt.Errorf("approval %s has expired, or its site has changed since; the agent must ask again", id)
 	case ap.State != Pending && (yes || ap.State != Approved):
 		return nil, fmt.Errorf("approval %s is %s already; see `usher approvals list`", id, ap.State)
+	}
+	if ap.State == Approved {
+		if err := a.endUse(tx, ap); err != nil {
+			return nil, err
+		}
 	}
 	if ap.State, ap.Expires = Denied, time.Now().Add(ApprovalTime); yes {
 		ap.State = Approved

@@ -18,8 +18,6 @@ const batchDelay = time.Second
 const maxBatch = 1000
 
 type batch struct {
-	flushing sync.Mutex
-
 	mu    sync.Mutex
 	rows  []store.Event
 	index map[store.Event]int
@@ -60,15 +58,7 @@ func (a *Access) Note(e store.Event) {
 
 // Flush writes the rows that Note has in hand.
 func (a *Access) Flush(ctx context.Context) error {
-	b := &a.batch
-	b.flushing.Lock()
-	defer b.flushing.Unlock()
-	b.mu.Lock()
-	empty := len(b.rows) == 0
-	b.mu.Unlock()
-	if empty {
-		return nil
-	}
+	// Even with no rows in hand, this waits for a write that has just taken some.
 	return a.Audited(ctx, func(*store.Tx) error { return nil })
 }
 

@@ -19,7 +19,12 @@ func stateRow(agent *Agent) vault.Row {
 
 // State returns what SaveState last stored for an agent, or nil. Before the agent
 // can use it, remove from it what [Access.Unwanted] names.
-func (a *Access) State(agent *Agent) ([]byte, error) { return a.Vault.Get(a.Vault.DB, stateRow(agent)) }
+func (a *Access) State(agent *Agent) ([]byte, error) {
+	if _, err := a.Agent(agent.ID); err != nil {
+		return nil, err
+	}
+	return a.Vault.Get(a.Vault.DB, stateRow(agent))
+}
 
 // SaveState seals an agent's own browser state. A revoked agent's is refused.
 func (a *Access) SaveState(ctx context.Context, agent *Agent, state []byte) error {

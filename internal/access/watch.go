@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -40,6 +41,7 @@ type watchers struct {
 	calling sync.Mutex
 	feed    *store.Feed
 	locked  bool
+	lapses  time.Time // when approvals next need a look; zero is now
 }
 
 // Watch calls f for every change, by any process, until stop. Calls are made one
@@ -82,6 +84,13 @@ func (a *Access) dispatch() error {
 	w := &a.watchers
 	w.calling.Lock()
 	defer w.calling.Unlock()
+	if !a.Locked() && !time.Now().Before(w.lapses) {
+		var err error
+		if w.lapses, err = a.lapse(); err != nil {
+			slog.Error("cannot end the approvals that have run out", "error", err)
+			w.lapses = time.Now().Add(time.Minute)
+		}
+	}
 	changes, err := w.feed.Next()
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -76,6 +77,9 @@ func Load() (*Config, error) {
 	return c, nil
 }
 
+// dashedKey finds a key that is spelled as its flag is.
+var dashedKey = regexp.MustCompile(`(?m)^([a-z]+)-([a-z]+:)`)
+
 func (c *Config) read(path string) error {
 	raw, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -89,6 +93,7 @@ func (c *Config) read(path string) error {
 		return err
 	}
 	raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
+	raw = dashedKey.ReplaceAll(raw, []byte("${1}_$2"))
 	err = yaml.NewDecoder(bytes.NewReader(raw), yaml.Strict()).Decode(c)
 	var bad yaml.Error
 	switch {

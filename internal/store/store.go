@@ -73,8 +73,11 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	}
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	db, err := open(ctx, file.String()+"?_journal_mode=WAL&_synchronous=FULL&_pragma=fullfsync(1)&_pragma=secure_delete(1)")
-	if err != nil {
+	switch {
+	case errors.Is(err, ErrNewer):
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot open %s: %w; check its owner and the disk's free space, or restore a backup", path, err)
 	}
 	return db, nil
 }
