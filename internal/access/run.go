@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -205,7 +206,7 @@ func (r *Run) ready() error {
 	// The renewer may not have woken yet from the same pause that lost the lease.
 	if now := time.Now(); now.Sub(r.renewed) > leaseTime/2 {
 		if err := r.access.write(r.ctx, r.renew); err != nil {
-			return asOutcome(err)
+			return asOutcome(cmp.Or(context.Cause(r.ctx), err))
 		}
 		r.renewed = now
 	}

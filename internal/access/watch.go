@@ -18,7 +18,7 @@ type Change = store.Change
 // The kinds of Change, with what its Name is.
 const (
 	AgentChanged    = "agent"        // an agent's id: revoked, or its grants changed
-	SiteChanged     = vault.KindSite // a site's id: its policy changed, or its sessions were dropped
+	SiteChanged     = vault.KindSite // a site's id, or "" for many: its policy changed, or its sessions were dropped
 	ApprovalChanged = "approval"     // an agent's id
 	MustForget      = "forget"       // an agent's id: see Access.Unwanted
 	Unlocked        = "unlocked"     // nothing
@@ -105,12 +105,31 @@ func (a *Access) dispatch() error {
 		calls = append(calls, w.all[id])
 	}
 	w.mu.Unlock()
-	for _, change := range changes {
+	for _, change := range merged(changes) {
 		for _, f := range calls {
 			f(change)
 		}
 	}
 	return nil
+}
+
+// merged turns a large batch's site changes, such as an import's, into one for each person.
+func merged(changes []Change) []Change {
+	const many = 16
+	if len(changes) <= many {
+		return changes
+	}
+	seen := map[Change]bool{}
+	var few []Change
+	for _, c := range changes {
+		if c.Kind == SiteChanged {
+			c.Name = ""
+		}
+		if !seen[c] {
+			seen[c], few = true, append(few, c)
+		}
+	}
+	return few
 }
 
 // until calls done now and after every change, until it is true or fails.

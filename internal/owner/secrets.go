@@ -37,9 +37,9 @@ func (o *Owner) findSlot(r store.Reader, id, slot string, emptying bool) (*vault
 		return nil, "", fmt.Errorf("%s is a capture, whose only slot is %s", id, SlotKey)
 	case s.ID != id:
 		return entry, vault.CaptureSlot(id), nil
+	case emptying:
 	case command:
 		return nil, "", fmt.Errorf("the %s of %s comes from a command; change it in your password manager, or take secrets.%s out of the site", slot, id, slot)
-	case emptying:
 	case slot != site.SlotAPIKey && !slices.Contains(s.Slots(), slot):
 		// The slot is not quoted: it may be the password itself, given as an argument.
 		return nil, "", fmt.Errorf("%s has no such slot; use one of %s, or name it in the site's steps first", id, strings.Join(s.Slots(), ", "))
@@ -79,7 +79,7 @@ func (o *Owner) RemoveSecret(ctx context.Context, id, slot string) error {
 		if err != nil {
 			return err
 		}
-		filled, err := o.Access.Backend.Slots(e.Tx, entry)
+		filled, err := vault.Slots(e.Tx, entry)
 		if err != nil {
 			return err
 		}

@@ -45,10 +45,6 @@ func (backend) Slots(r store.Reader, e *vault.Entry) ([]string, error) {
 }
 
 func (b backend) PutSecret(tx *store.Tx, e *vault.Entry, slot string, value secret.Value) error {
-	if _, ok := e.Site.Secrets[slot]; ok && !value.IsZero() {
-		return fmt.Errorf("the %s of %s comes from a command; change it in your password manager, or take secrets.%s out of the site",
-			slot, e.Site.ID, slot)
-	}
 	return b.vault.PutSecret(tx, e, slot, value)
 }
 
