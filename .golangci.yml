@@ -114,6 +114,7 @@ linters:
       - {linters: [forbidigo], text: open a secret, path: ^internal/cleanroom/} # types it
       - {linters: [forbidigo], text: open a secret, path: ^internal/session/} # injects API keys
       - {linters: [forbidigo], text: open a secret, path: ^internal/mail/} # signs in to the mailbox
+      - {linters: [forbidigo], text: open a secret, path: ^internal/importer/clawfile} # derives the key of a 1Claw vault
       - {linters: [forbidigo], path: _test\.go$|^test/|^bench/}
 
       - {linters: [forbidigo], text: names a backend, path: ^internal/(cli|server)/}
