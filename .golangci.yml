@@ -44,7 +44,7 @@ linters:
             - {pkg: usher/internal/hosted$, desc: it is in a higher layer}
             - {pkg: usher/internal/bus, desc: it is in a higher layer}
         layer-work:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,hands,audio,fleet}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,demo,hands,audio,fleet}/**"]
           deny:
             - {pkg: usher/internal/owner, desc: it is in a higher layer}
             - {pkg: usher/internal/importer, desc: it is in a higher layer}
@@ -54,14 +54,14 @@ linters:
             - {pkg: usher/internal/audio, desc: it is in a higher layer}
             - {pkg: usher/internal/fleet, desc: it is in a higher layer}
         layer-browser:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,hands,audio,fleet,scope,page,browser,egress}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,demo,hands,audio,fleet,scope,page,browser,egress}/**"]
           deny:
             - {pkg: usher/internal/scope, desc: it is in a higher layer}
             - {pkg: usher/internal/page, desc: it is in a higher layer}
             - {pkg: usher/internal/browser, desc: it is in a higher layer}
             - {pkg: usher/internal/egress, desc: it is in a higher layer}
         layer-trust:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,hands,audio,fleet,scope,page,browser,egress,access,vault,mail,password,site}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,demo,hands,audio,fleet,scope,page,browser,egress,access,vault,mail,password,site}/**"]
           deny:
             - {pkg: usher/internal/access, desc: it is in a higher layer}
             - {pkg: usher/internal/vault, desc: it is in a higher layer}
@@ -71,8 +71,8 @@ linters:
 
         # ... or rightwards within one. Doors never import each other.
         right-of-cli: {files: ["**/internal/server/**", "!$test"], deny: [{pkg: usher/internal/cli, desc: imports point rightwards}]}
-        right-of-owner: {files: ["**/internal/{importer,session,cleanroom,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/owner, desc: imports point rightwards}]}
-        right-of-importer: {files: ["**/internal/{session,cleanroom,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/importer, desc: imports point rightwards}]}
+        right-of-owner: {files: ["**/internal/{importer,session,cleanroom,probe,view,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/owner, desc: imports point rightwards}]}
+        right-of-importer: {files: ["**/internal/{session,cleanroom,probe,view,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/importer, desc: imports point rightwards}]}
         right-of-session: {files: ["**/internal/{cleanroom,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/session, desc: imports point rightwards}]}
         right-of-cleanroom: {files: ["**/internal/{hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/cleanroom, desc: imports point rightwards}]}
         right-of-hands: {files: ["**/internal/{audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/hands, desc: imports point rightwards}]}
