@@ -133,7 +133,7 @@ func (a *auditFlags) format(out *bufio.Writer) (write func(store.Event) error, f
 	rows := 0
 	switch {
 	case a.csv:
-		w := csv.NewWriter(out)
+		w := csv.NewWriter(out) // buffers in out itself
 		_ = w.Write([]string{"id", "time", "agent", "action", "site", "outcome", "reason", "detail", "calls"})
 		return func(e store.Event) error {
 			return w.Write([]string{
