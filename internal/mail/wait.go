@@ -24,7 +24,7 @@ const (
 )
 
 // ErrNoLinkPath means that the owner has not said which links may be followed.
-var ErrNoLinkPath = errors.New("the site sent a link by mail, and follows none until mail.link_path is set, such as {link_path: /user/activate}")
+var ErrNoLinkPath = errors.New("usher follows no link until the site has mail.link_path; add one, such as mail: {link_path: /user/activate}")
 
 // Code waits, until ctx ends, for a message that the site sent after since, and returns its one-time code.
 // sealed is an Account's Seal. No message is used twice.

@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -140,7 +141,17 @@ func (c *checker) signup() {
 	if s.Success.URL != "" {
 		c.place(s.Success.URL, "signup.success.url")
 	}
+	c.passwordPolicy(s.Password)
 }
+
+func (c *checker) passwordPolicy(p PasswordPolicy) {
+	c.require(p.Length == 0 || p.Length >= 8 && p.Length <= 256, "signup.password.length", "must be from 8 to 256")
+	allowed := func(class *bool) bool { return class == nil || *class }
+	c.require(allowed(p.Lower) || allowed(p.Upper) || allowed(p.Digits), "signup.password", "must allow letters or digits")
+	c.require(p.Symbols == nil || symbolSyntax.MatchString(*p.Symbols), "signup.password.symbols", `must list ASCII symbols, such as "!#-_", or be "" for none`)
+}
+
+var symbolSyntax = regexp.MustCompile(`^[[:punct:]]*$`)
 
 func (c *checker) captures() {
 	ids := []string{c.ID}
