@@ -5,7 +5,6 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -50,7 +49,7 @@ func compareSnapshots(t *testing.T, sides []*toolServer, name, address, marker s
 // serveTable serves a table of eight elements a row, three of them controls.
 func serveTable(t *testing.T, rows int) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `<!doctype html><title>Orders</title><h1>Orders</h1><button id="count" onclick="this.textContent = 'Clicked ' + ++this.value">Count</button><table>`)
+		fmt.Fprint(w, `<!doctype html><title>Orders</title><h1>Orders</h1><button id="count" onclick="this.textContent = 'Clicked ' + ++this.value">Count</button><table>`)
 		for i := range rows {
 			fmt.Fprintf(w, `<tr><td>Order %d<td><a href="/order/%[1]d">Open order %[1]d</a><td><input aria-label="Quantity %[1]d" value="1"><td><button>Cancel</button>`, i)
 		}

@@ -66,6 +66,7 @@ func gestures(b bot) {
 	b.do("evaluate", args{"function": "matchMedia('(hover: hover) and (pointer: fine)').matches"}, "true")
 	b.do("hover", args{"target": "#menu"}, `+ link "Hidden item"`)
 	b.do("drag", args{"startTarget": "text=Parcel", "endTarget": "#bin"}, "Dropped parcel")
+	b.do("drag", args{"startTarget": "text=Slider", "endTarget": "#bin"}, "Slid to bin")
 }
 
 func dialogs(b bot) {
@@ -122,4 +123,17 @@ func clipboard(b bot) {
 	}
 	b.do("click", args{"target": "text=Note", "button": "middle"})
 	b.do("evaluate", args{"function": "document.forms[0].note.value"}, `""`)
+}
+
+func sandboxed(b bot) {
+	b.open("/sandboxed")
+	b.do("type", args{"target": "input", "text": "still"})
+	b.click("Send", `q="still"`)
+}
+
+func challenge(b bot) {
+	b.open("/challenge", "HTTP status 401", "Who are you?")
+	b.open("/live.html")
+	b.do("evaluate", args{"function": "fetch('/challenge').then(r => r.status)"}, "401")
+	b.click("Far", "Far pressed")
 }

@@ -39,7 +39,7 @@ func (d *Driver) onEvent(e scope.Event) {
 		d.update(func() {
 			if d.tabs[e.Target] != nil {
 				d.notes = append(d.notes, "A tab crashed and was closed.")
-				go e.Target.Close(e.Target.Life()) //nolint:errcheck // It ends when the tab does.
+				go e.Target.Close(e.Target.Life())
 			}
 		})
 	case scope.DownloadBegan:

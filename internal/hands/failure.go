@@ -30,6 +30,7 @@ const (
 	Covered       = "covered"
 	Moving        = "moving"
 	ValueMismatch = "value_mismatch"
+	NotDelivered  = "not_delivered"
 	DialogOpen    = "dialog_open"
 	Navigated     = "navigated"
 	ScriptError   = "script_error"

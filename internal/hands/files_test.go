@@ -1,7 +1,7 @@
 package hands_test
 
 import (
-	"io"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -66,7 +66,7 @@ func addresses(b bot) {
 	var reached atomic.Int32
 	closed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		reached.Add(1)
-		io.WriteString(w, "private")
+		fmt.Fprint(w, "private")
 	}))
 	defer closed.Close()
 	local := filepath.Join(b.t.TempDir(), "local.txt")

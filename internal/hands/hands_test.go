@@ -33,6 +33,7 @@ func TestTools(t *testing.T) {
 		"forms": forms, "refused values": refusedValues, "waiting": waiting, "misses": misses, "gestures": gestures,
 		"dialogs": dialogs, "tabs": tabs, "history": history, "evaluate": evaluate, "screenshots": screenshots, "lists": lists,
 		"uploads": uploads, "downloads": downloads, "addresses": addresses, "clipboard": clipboard,
+		"a page without script": sandboxed, "a password challenge": challenge,
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		t.Run(name, func(t *testing.T) {
@@ -55,7 +56,7 @@ func site() http.Handler {
 			if header != nil {
 				w.Header().Set(header[0], header[1])
 			}
-			io.WriteString(w, body)
+			fmt.Fprint(w, body)
 		})
 	}
 	text("/report.csv", "a,b\n", "Content-Disposition", "attachment")
@@ -65,13 +66,18 @@ func site() http.Handler {
 	text("/private", "heard", "Set-Cookie", "session=cookie-value; HttpOnly")
 	mux.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {
 		time.Sleep(150 * time.Millisecond) // longer than any look at the page
-		io.WriteString(w, "Fetched twice")
+		fmt.Fprint(w, "Fetched twice")
+	})
+	text("/sandboxed", `<!doctype html><form action="/echo"><input name="q"><button>Send</button></form>`, "Content-Security-Policy", "sandbox allow-forms")
+	mux.HandleFunc("/challenge", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		http.Error(w, "Who are you?", http.StatusUnauthorized)
 	})
 	mux.HandleFunc("/never", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	mux.HandleFunc("/away", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })
 	mux.HandleFunc("/rows", func(w http.ResponseWriter, r *http.Request) {
 		rows, _ := strconv.Atoi(r.FormValue("n"))
-		io.WriteString(w, "<!doctype html><title>Rows</title><table>")
+		fmt.Fprint(w, "<!doctype html><title>Rows</title><table>")
 		for i := range rows {
 			fmt.Fprintf(w, `<tr><td>Row %d<td><a href="/r/%[1]d">Open %[1]d</a><td><button onclick="this.textContent='Done %[1]d'">Mark %[1]d</button>`, i)
 		}

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"usher/internal/cdp"
 )
@@ -33,8 +32,6 @@ type request struct {
 	id, kind, method, url     string
 	status                    int
 	failure                   string
-	worker                    bool      // a worker's own script, whose end is told to the worker
-	heardAt                   time.Time // when its answer last made progress
 	hasBody                   bool
 	sentHeaders, heardHeaders headers
 	session                   *cdp.Session
@@ -62,7 +59,7 @@ func (l *log) request(id string) *request {
 // add reports whether the event is a navigation turning into a download.
 func (l *log) add(s *cdp.Session, m cdp.Message) (download bool) {
 	switch m.Method {
-	case "Network.requestWillBeSent", "Network.responseReceived", "Network.dataReceived", "Network.loadingFailed":
+	case "Network.requestWillBeSent", "Network.responseReceived", "Network.loadingFailed":
 		return l.addNetwork(s, m)
 	case "Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded":
 		l.addConsole(m)
@@ -119,7 +116,6 @@ func (l *log) addNetwork(s *cdp.Session, m cdp.Message) (download bool) {
 	var e struct {
 		ID      string `json:"requestId"`
 		Type    string `json:"type"`
-		Loader  string `json:"loaderId"`
 		Failure string `json:"errorText"`
 		Request *struct {
 			Method  string  `json:"method"`
@@ -139,9 +135,6 @@ func (l *log) addNetwork(s *cdp.Session, m cdp.Message) (download bool) {
 			r.status, r.heardHeaders = heard.Status, heard.Headers
 		}
 	}
-	if e.Response != nil || m.Method == "Network.dataReceived" {
-		l.request(e.ID).heardAt = time.Now()
-	}
 	if e.Failure != "" {
 		r := l.request(e.ID)
 		r.failure = e.Failure
@@ -151,7 +144,7 @@ func (l *log) addNetwork(s *cdp.Session, m cdp.Message) (download bool) {
 		l.asked++
 		l.requests = keep(l.requests, &request{
 			number: l.asked, id: e.ID, kind: e.Type, method: sent.Method, url: strings.Clone(clip(sent.URL, 2000)),
-			worker: e.Loader == "", hasBody: sent.HasBody, sentHeaders: sent.Headers, session: s,
+			hasBody: sent.HasBody, sentHeaders: sent.Headers, session: s,
 		})
 	}
 	return false

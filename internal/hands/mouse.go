@@ -33,11 +33,14 @@ func (t *tab) click(ctx context.Context, target string, g page.Gesture, pressing
 		if s.doc.Frame.State().Navigating {
 			return nil
 		}
-		missed := false
+		var fate string
 		within, cancel := context.WithTimeout(ctx, frameLimit)
 		defer cancel()
-		_ = s.doc.Call(within, "() => usherAct.drain().then(usherAct.missed)", &missed) // a page that is leaving does not answer
-		if missed {
+		_ = s.doc.Call(within, "() => usherAct.drain().then(usherAct.fate)", &fate) // a page that is leaving does not answer
+		switch fate {
+		case "lost":
+			return fail(NotDelivered, "the page did not get the press on %s; a prompt of the browser's may hold the tab, and navigating ends it", what)
+		case "missed":
 			return fail(Moving, "%s moves away from the pointer, or is covered when the pointer comes", what)
 		}
 		return nil
@@ -60,15 +63,26 @@ func (t *tab) reach(ctx context.Context, target string) (s spot, err error) {
 	return s, err
 }
 
+// hover follows a target that shifts because the pointer has left something else.
+func (t *tab) hover(ctx context.Context, target string) (spot, error) {
+	s, err := t.reach(ctx, target)
+	if err == nil {
+		err = unlessGone(t.Hover(ctx, s.point()))
+	}
+	if err != nil {
+		return s, err
+	}
+	if now, err := t.aim(ctx, target, false); err == nil && now.point() != s.point() {
+		return now, unlessGone(t.Hover(ctx, now.point()))
+	}
+	return s, nil
+}
+
 // Hover moves the pointer onto the target.
 func (d *Driver) Hover(ctx context.Context, target string) (string, error) {
 	return d.act(ctx, func(t *tab) (string, error) {
-		s, err := t.reach(ctx, target)
-		if err != nil {
-			return "", err
-		}
-		d.did = "Hovered over " + s.What + "."
-		return d.did, unlessGone(t.Hover(ctx, s.point()))
+		s, err := t.hover(ctx, target)
+		return "Hovered over " + s.What + ".", err
 	})
 }
 
@@ -78,15 +92,21 @@ func (d *Driver) Drag(ctx context.Context, from, to string) (string, error) {
 		if _, _, err := t.element(ctx, to); err != nil {
 			return "", err
 		}
-		source, err := t.reach(ctx, from)
+		source, err := t.hover(ctx, from)
 		if err != nil {
 			return "", err
 		}
-		err = t.Drag(ctx, source.point(), func() (page.Point, error) {
+		err = t.Drag(ctx, source.point(), func() (_ page.Point, native bool, err error) {
+			if err := source.doc.Call(ctx, "usherAct.dragging", &native); err != nil {
+				return page.Point{}, false, err
+			}
 			s, err := t.reach(ctx, to)
 			d.did = fmt.Sprintf("Dragged %s to %s.", source.What, s.What)
-			return s.point(), err
+			return s.point(), native, err
 		})
+		if err == nil {
+			err = unlessGone(t.drain(ctx, true)) // the drop reaches the page after Chromium's reply
+		}
 		return d.did, err
 	})
 }

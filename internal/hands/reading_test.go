@@ -38,6 +38,7 @@ main
  button "More" [e] collapsed
  button "Peek" [e]
  img "Chart"
+ link "Peak" [e]
  a
    b`
 
@@ -54,6 +55,7 @@ func outline(b bot) {
 	b.do("evaluate", args{"function": "pw.type + pw.value"}, "texthunter2-secret")
 	b.lacks(b.do("snapshot", nil)+b.do("read_text", args{"target": "#pw"}), "hunter2")
 
+	b.do("click", args{"target": b.ref(first, "Peak")}, "/outline.html#peak")
 	b.lacks(b.do("snapshot", args{"target": "table", "boxes": true}, "Cancel", "[box="), "Orders")
 	b.lacks(b.do("snapshot", args{"depth": 2}, `form "Account" [e`), "Password")
 	b.open("/outline.html")
@@ -170,8 +172,7 @@ func lists(b bot) {
 	b.do("network_requests", nil, "/live.html => 200")
 	listed := strings.Split(b.do("network_requests", args{"filter": "priv.te"}, "POST"), "\n")
 	for _, line := range listed {
-		var index int
-		fmt.Sscan(strings.Replace(line, ".", " ", 1), &index)
+		index := json.Number(line[:strings.Index(line, ".")])
 		b.lacks(b.do("network_request", args{"index": index}, "Authorization: (withheld)", "Content-Length: 5"), "page-token", "cookie-value")
 		b.do("network_request", args{"index": index, "part": "request-body"}, "sent")
 	}

@@ -16,9 +16,6 @@ const (
 	// requestLimit is how long the requests that an action caused are waited for.
 	// Some never end, so passing it is no failure.
 	requestLimit = 3 * time.Second
-	// unreadAfter is the silence after which an answered fetch counts as done. One
-	// whose body the page never reads has no end.
-	unreadAfter = 200 * time.Millisecond
 )
 
 // act runs an action in the current tab, waits for the page's answer, and returns
@@ -89,7 +86,7 @@ func (t *tab) settle(ctx context.Context, start time.Time, loader string) bool {
 			return true
 		}
 		within, cancel := context.WithDeadline(ctx, patience)
-		err = t.await(within, func() bool { return t.busyWith(start) == "" || !parsed() })
+		err = t.Wait(within, func() bool { return t.busyWith(start) == "" || !parsed() })
 		cancel()
 		if busy := t.busyWith(start); (err != nil || time.Now().After(patience)) && parsed() {
 			if busy != "" {
@@ -130,13 +127,8 @@ func (t *tab) drain(ctx context.Context, frame bool) error {
 
 // busyWith names something that began after start and has not ended.
 func (t *tab) busyWith(start time.Time) string {
-	requests := t.InFlight()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, r := range requests {
-		logged := t.log.request(r.ID)
-		unread := r.Type == "Fetch" && !logged.heardAt.IsZero() && time.Since(logged.heardAt) > unreadAfter
-		if r.Started.After(start) && !logged.worker && !unread {
+	for _, r := range t.InFlight() {
+		if r.Started.After(start) {
 			return r.Method + " " + clip(r.URL, 200)
 		}
 	}

@@ -57,6 +57,10 @@ func (t *tab) options() page.Options {
 		Setup: func(s *cdp.Session) {
 			s.Start("Log.enable", nil)
 			s.Start("Page.setInterceptFileChooserDialog", cdp.Params{"enabled": true})
+			// A 401 with a challenge opens a password box that nobody can answer, and
+			// which takes all the tab's input. Only an intercepted request can decline it.
+			s.Start("Fetch.enable", cdp.Params{"handleAuthRequests": true,
+				"patterns": []cdp.Params{{"resourceType": "Document"}, {"resourceType": "XHR"}, {"resourceType": "Fetch"}}})
 		},
 		OnEvent: t.onEvent,
 	}
@@ -69,6 +73,8 @@ func (t *tab) onEvent(s *cdp.Session, m cdp.Message) {
 		if m.Decode(opened) == nil {
 			t.onDialog(opened)
 		}
+	case "Fetch.requestPaused", "Fetch.authRequired":
+		letThrough(s, m)
 	case "Page.javascriptDialogClosed":
 		t.locked(func() { t.dialog = nil })
 	case "Page.fileChooserOpened":
@@ -92,6 +98,19 @@ func (t *tab) onEvent(s *cdp.Session, m cdp.Message) {
 		if t.locked(func() { download = t.log.add(s, m) }); download {
 			t.driver.update(func() { t.driver.caused.wantsDownload = true })
 		}
+	}
+}
+
+func letThrough(s *cdp.Session, m cdp.Message) {
+	var paused struct {
+		ID string `json:"requestId"`
+	}
+	switch {
+	case m.Decode(&paused) != nil:
+	case m.Method == "Fetch.requestPaused":
+		s.Start("Fetch.continueRequest", paused)
+	default:
+		s.Start("Fetch.continueWithAuth", cdp.Params{"requestId": paused.ID, "authChallengeResponse": cdp.Params{"response": "CancelAuth"}})
 	}
 }
 

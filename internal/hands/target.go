@@ -40,8 +40,12 @@ func (t *tab) retryFor(ctx context.Context, limit time.Duration, attempt func() 
 		if failed && failure.Reason == NoMatch && round%10 == 1 {
 			_, _ = doc.AdoptClosedRoots(ctx) // the next attempt tells whether it helped
 		}
-		if err := doc.Call(ctx, "() => usherAct.stir(100)", nil); err != nil && !errors.Is(err, page.ErrGone) {
+		var still bool
+		if err := doc.Call(ctx, "() => usherAct.stir(100).then(() => usherAct.scriptless)", &still); err != nil && !errors.Is(err, page.ErrGone) {
 			return err
+		}
+		if still {
+			time.Sleep(100 * time.Millisecond) // such a page has no clock to wait on
 		}
 	}
 }
@@ -73,7 +77,7 @@ func (t *tab) find(ctx context.Context, target, function string, result any, arg
 			if best == nil || best.Reason == NoMatch && failure.Reason != NoMatch {
 				best = failure
 			}
-		case err == nil, failed, f == t.Main():
+		case err == nil, failed && failure.Reason != Timeout, f == t.Main(), len(frames) == 1:
 			return doc, err
 		}
 	}
@@ -87,7 +91,7 @@ func (t *tab) find(ctx context.Context, target, function string, result any, arg
 func call(ctx context.Context, doc *page.Document, function string, result any, args ...any) error {
 	if doc.Frame.Parent() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, frameLimit)
+		ctx, cancel = context.WithTimeoutCause(ctx, frameLimit, fail(Timeout, "a frame is not answering"))
 		defer cancel()
 	}
 	var raw jsontext.Value

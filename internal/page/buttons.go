@@ -51,38 +51,3 @@ func (p *Page) ClickWith(ctx context.Context, at Point, g Gesture) error {
 func (p *Page) Hover(ctx context.Context, at Point) error {
 	return asGone(p.mouse("mouseMoved", at, "none", 0, 0, 0).Wait(ctx, nil))
 }
-
-// Drag presses at from, moves to the point that destination then returns, and
-// releases there. Asking late lets the page scroll, or show where things can be
-// dropped. If it fails, the button is released where it was pressed.
-func (p *Page) Drag(ctx context.Context, from Point, destination func() (Point, error)) (err error) {
-	end := from
-	defer func() {
-		if released := p.mouse("mouseReleased", end, "left", 0, 1, 0).Wait(ctx, nil); err == nil {
-			err = asGone(released)
-		}
-	}()
-	move := func(points ...Point) error {
-		for _, at := range points {
-			if err := p.mouse("mouseMoved", at, "left", 1, 0, 0).Wait(ctx, nil); err != nil {
-				return asGone(err)
-			}
-		}
-		return nil
-	}
-	p.mouse("mouseMoved", from, "none", 0, 0, 0)
-	p.mouse("mousePressed", from, "left", 1, 1, 0)
-	// A drag begins only once the pointer has travelled a few pixels.
-	if err := move(Point{from.X + 3, from.Y + 3}, Point{from.X + 7, from.Y + 7}); err != nil {
-		return err
-	}
-	to, err := destination()
-	if err != nil {
-		return err
-	}
-	// A drop zone accepts on the move after the one that enters it.
-	if err = move(Point{(from.X + to.X) / 2, (from.Y + to.Y) / 2}, Point{to.X - 1, to.Y}, to); err == nil {
-		end = to
-	}
-	return err
-}

@@ -112,7 +112,7 @@ func (e *endpoint) offer(offers access.Offers) {
 func (e *endpoint) keepSessions(n int) {
 	sessions := slices.Collect(e.server.Sessions())
 	for _, s := range sessions[:max(0, len(sessions)-n)] {
-		go s.Close() //nolint:errcheck // It waits for the session's calls, and nobody waits for it.
+		go s.Close() // it waits for the session's calls, and nobody waits for it
 	}
 }
 

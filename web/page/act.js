@@ -7,6 +7,8 @@ var usherAct = (() => {
   const { describe } = usherRoles;
 
   const EVERY_CHANGE = { subtree: true, childList: true, attributes: true, characterData: true };
+  /** In a sandboxed document no timer, observer or listener runs, ours included. */
+  const scriptless = matchMedia('(scripting: none)').matches;
   /** Failures that may pass by themselves. */
   const PASSING = /^(no_match|not_visible|disabled|covered|moving)$/;
 
@@ -29,8 +31,21 @@ var usherAct = (() => {
     return [control ?? el, ...labelsOf(el)].some((own) => usherDom.contains(own, hit));
   }
 
+  /** The bounds of an area of an image map. @param {HTMLAreaElement} area */
+  function areaBoxes(area) {
+    const image = usherRoles.imageOf(area)?.getBoundingClientRect();
+    if (!image) return [];
+    let coords = area.coords.split(/[\s,]+/).map(Number);
+    if (coords.length === 3) coords = [coords[0] - coords[2], coords[1] - coords[2], coords[0] + coords[2], coords[1] + coords[2]];
+    if (coords.length < 4) return [image];
+    const [xs, ys] = [0, 1].map((axis) => coords.filter((_, i) => i % 2 === axis));
+    const [x, y] = [Math.min(...xs), Math.min(...ys)];
+    return [new DOMRect(image.x + x, image.y + y, Math.max(...xs) - x, Math.max(...ys) - y)];
+  }
+
   /** The boxes that an element is drawn in, which may be its label's or its children's. @param {Element} el @returns {DOMRect[]} */
   function boxesOf(el) {
+    if (el instanceof HTMLAreaElement) return areaBoxes(el);
     const own = usherDom.drawn(el) ? [...Element.prototype.getClientRects.call(el)].filter((r) => r.width > 1 && r.height > 1) : [];
     const labels = labelsOf(el).flatMap(boxesOf);
     if (own.length || labels.length || !usherDom.drawn(el)) return [...own, ...labels];
@@ -92,6 +107,12 @@ var usherAct = (() => {
     return aimed.missed;
   }
 
+  /** As `missed`, but also tells a press that never came. */
+  function fate() {
+    if (missed()) return 'missed';
+    return aimed.pressed || scriptless || aimed.el?.matches('iframe,frame,object,embed,:has(iframe)') ? 'landed' : 'lost';
+  }
+
   /** The element that `aim` last chose. */
   const chosen = () => aimed.el;
 
@@ -112,7 +133,7 @@ var usherAct = (() => {
     let points = [];
     // A bar that sticks to one edge of the window covers what is scrolled to that edge, so other places are tried.
     for (const block of /** @type {const} */ ([null, 'center', 'end', 'start'])) {
-      const drawn = usherDom.visible(el) ? el : (labelsOf(el)[0] ?? el);
+      const drawn = usherDom.visible(el) ? el : (labelsOf(el)[0] ?? usherRoles.imageOf(el) ?? el);
       if (block) Element.prototype.scrollIntoView.call(drawn, { block, inline: 'center', behavior: 'instant' });
       const now = pointsOf(el);
       const point = now.find((p) => reaches(el, elementAt(p)));
@@ -150,6 +171,7 @@ var usherAct = (() => {
 
   /** Resolves when the document next changes, or after ms: style and layout can change with no event. @param {number} ms @returns {Promise<void>} */
   function stir(ms) {
+    if (scriptless) return Promise.resolve();
     return new Promise((resolve) => {
       const done = () => {
         observer.disconnect();
@@ -176,16 +198,16 @@ var usherAct = (() => {
   async function until(attempt, ms) {
     for (const end = performance.now() + ms; ; await stir(100)) {
       const result = attempt();
-      if (result instanceof Element || !('reason' in result) || !PASSING.test(result.reason) || performance.now() >= end) return result;
+      if (result instanceof Element || !('reason' in result) || !PASSING.test(result.reason) || scriptless || performance.now() >= end) return result;
     }
   }
 
   /** Lets the tasks that an input has already queued run: handlers' zero timers, a form's submission, a framework's render. */
-  const drain = () => new Promise((resolve) => setTimeout(resolve));
+  const drain = () => (scriptless ? Promise.resolve() : new Promise((resolve) => setTimeout(resolve)));
 
   /** Lets frames be drawn, and then drains. A tab that draws none is not waited for long. @param {number} frames */
   async function painted(frames) {
-    for (let i = 0; i < frames; i++) {
+    for (let i = 0; i < frames && !scriptless; i++) {
       await new Promise((resolve) => {
         requestAnimationFrame(resolve);
         setTimeout(resolve, 250);
@@ -211,6 +233,18 @@ var usherAct = (() => {
   /** Whether the document changed between the last `settle` and the frame after it. */
   const changedLate = () => late;
 
+  /** @type {Event | null} */
+  let dragStart = null;
+  addEventListener('dragstart', (event) => (dragStart = event.isTrusted ? event : dragStart), true);
+
+  /** Whether the page has begun a native drag since the last call. */
+  async function dragging() {
+    await drain();
+    const began = dragStart !== null && !dragStart.defaultPrevented;
+    dragStart = null;
+    return began;
+  }
+
   let askedToSave = false;
   Reflect.get(globalThis, 'navigation')?.addEventListener('navigate', (/** @type {{downloadRequest: string | null}} */ event) => {
     askedToSave ||= event.downloadRequest !== null;
@@ -223,5 +257,5 @@ var usherAct = (() => {
     return asked;
   }
 
-  return { aim, missed, chosen, through, stir, until, drain, painted, settle, changedLate, downloading, failure };
+  return { scriptless, aim, missed, fate, chosen, through, stir, until, drain, painted, settle, changedLate, downloading, dragging, failure };
 })();

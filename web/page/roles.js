@@ -63,6 +63,12 @@ var usherRoles = (() => {
     return /passw(or)?d|passphrase/i.test(`${el.name} ${el.id}`) || getComputedStyle(el).getPropertyValue('-webkit-text-security') !== 'none';
   }
 
+  /** The image that an area of an image map lies on. @param {Element} el */
+  function imageOf(el) {
+    const map = el instanceof HTMLAreaElement && el.closest('map');
+    return map ? [...document.images].find((image) => image.useMap === `#${map.name}` && usherDom.drawn(image)) : undefined;
+  }
+
   /** @param {Element} el */
   const disabled = (el) => matches(el, ':disabled,[aria-disabled=true]');
 
@@ -103,9 +109,9 @@ var usherRoles = (() => {
     const id = attr(el, 'id');
     const [style] = attr(el, 'class').trim().split(/\s+/);
     const what = role(el) || `<${tag(el)}${id ? `#${id}` : style ? `.${style}` : ''}>`;
-    const name = usherDom.label(el).slice(0, 80);
+    const name = (usherDom.label(el) || (role(el) && hint(el))).slice(0, 80);
     return name ? `${what} ${JSON.stringify(name)}` : what;
   }
 
-  return { PRESSED, FIELDS, GROUPS, role, impliedRole, hint, secret, disabled, checked, value, states, describe };
+  return { PRESSED, FIELDS, GROUPS, role, impliedRole, hint, imageOf, secret, disabled, checked, value, states, describe };
 })();

@@ -51,6 +51,7 @@ var usherSnapshot = (() => {
     name = null;
     /** Whether a picture has added to the name: it often repeats the word beside it. */
     pictured = false;
+    muted = false;
     indent = '';
     /** Whether the next line starts a row or a list item. */
     bullet = false;
@@ -77,6 +78,7 @@ var usherSnapshot = (() => {
 
     /** @param {string} text */
     add(text) {
+      if (this.muted) return;
       if (this.name === null) this.text += text;
       else this.name += text;
     }
@@ -121,6 +123,7 @@ var usherSnapshot = (() => {
     element(el, inPointer) {
       const name = tag(el);
       if (UNREAD.has(name)) return;
+      if (name === 'area') return void (usherRoles.imageOf(el) && this.push(`link${quoted(usherDom.label(el) || hint(el))}${this.ref(el)}`));
       const style = getComputedStyle(el);
       const display = style.display;
       if (display === 'none') return;
@@ -133,14 +136,15 @@ var usherSnapshot = (() => {
       if (block && style.overflowY !== 'visible' && !el.clientHeight && !matches(el, 'html,body,input')) return;
       const shown = style.visibility === 'visible';
       const pointer = inPointer || style.cursor === 'pointer';
-      const inside = () => this.children(el, name, shown && !mute, pointer);
+      const read = () => this.children(el, name, shown, pointer);
+      const inside = mute ? () => this.silently(read) : read;
 
       let role = shown ? usherRoles.role(el, name) : '';
-      if (shown && name === 'label' && this.label(/** @type {HTMLLabelElement} */ (el))) return this.children(el, name, false, true);
+      if (shown && name === 'label' && this.label(/** @type {HTMLLabelElement} */ (el))) return this.silently(() => this.children(el, name, true, true));
       if (shown && !PRESSED.has(role) && !FIELDS.has(role) && role !== 'iframe') {
         role = impliedRole(el, pointer && !inPointer && this.name === null) || role;
       }
-      if (PRESSED.has(role) || FIELDS.has(role)) return this.control(el, role, name, mute);
+      if (PRESSED.has(role) || FIELDS.has(role)) return this.control(el, role, name);
       if (role || name === 'br' || name === 'pre') return this.part(el, role || name, inside);
       if (name === 'svg' && this.name !== null) this.add(` ${attr(el, 'aria-label')} `);
       if (block) this.gap(name);
@@ -154,28 +158,36 @@ var usherSnapshot = (() => {
       if (!control) return false;
       if (usherDom.drawn(control)) return !matches(control, '[aria-label],[aria-labelledby]');
       if (!matches(control, '[type=checkbox],[type=radio],[type=file]')) return false;
-      this.control(control, usherRoles.role(control), 'input', false);
+      this.control(control, usherRoles.role(control), 'input');
       return true;
+    }
+
+    /** Leaves out the text of what is inside, but not its controls. @param {() => void} inside */
+    silently(inside) {
+      const muted = this.muted;
+      this.muted = true;
+      inside();
+      this.muted = muted;
     }
 
     /** Reads an element's text as a name; controls inside it still get their lines. @param {() => void} inside */
     naming(inside) {
-      const outer = this.name;
-      this.name = '';
+      const [outer, muted] = [this.name, this.muted];
+      [this.name, this.muted] = ['', false];
       this.pictured = false;
       this.indent += ' ';
       inside();
       this.indent = this.indent.slice(1);
       const name = tidy(this.name).replace(/^(.+) \1$/, (both, one) => (this.pictured ? one : both));
-      this.name = outer;
+      [this.name, this.muted] = [outer, muted];
       return name;
     }
 
-    /** @param {Element} el @param {string} role @param {string} name its tag @param {boolean} mute */
-    control(el, role, name, mute) {
+    /** @param {Element} el @param {string} role @param {string} name its tag */
+    control(el, role, name) {
       this.flush();
       const ref = this.ref(el) + usherRoles.states(el);
-      const inside = () => this.children(el, name, !mute, true);
+      const inside = () => this.children(el, name, true, true);
       if (name === 'input' || name === 'select' || name === 'textarea') {
         return this.push(role + quoted(usherDom.label(el) || hint(el)) + ref + (FIELDS.has(role) ? contents(el) : ''));
       }
