@@ -35,6 +35,13 @@ func (c *Client) route(ctx context.Context, t target) (route, *Error) {
 	addrs, failed := c.resolve(ctx, t)
 	r.answers = g.classifyAll(addrs)
 	rules := c.rules()
+	// localhost's two answers are the guard's own, and the owner may have opened just one.
+	if t.under("localhost") {
+		closed := func(a answer) bool { return g.judgeAnswer(rules, t, a) != public }
+		if open := slices.DeleteFunc(slices.Clone(r.answers), closed); len(open) > 0 {
+			r.answers = open
+		}
+	}
 	if refusal := g.judge(rules, t, r.answers); refusal != nil {
 		return r, refusal
 	}

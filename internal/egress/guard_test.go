@@ -262,6 +262,14 @@ func TestAnotherAddressIsTried(t *testing.T) {
 	_ = opened.Close()
 }
 
+func TestLocalhostUsesOnlyTheAddressThatIsOpen(t *testing.T) {
+	w := newWorld(t, Config{AllowNets: prefixes("127.0.0.1/32")})
+	_, err := w.client.DialContext(t.Context(), "tcp", "app.localhost:3000")
+	if reasonOf(err) != DialFailed || !slices.Equal(w.dialled, []string{"127.0.0.1:3000"}) {
+		t.Errorf("got %v after dialling %q", err, w.dialled)
+	}
+}
+
 func TestEachClientHasItsOwnBudgets(t *testing.T) {
 	w := newWorld(t, Config{})
 	w.serve(echo, publicIP+":80")

@@ -70,6 +70,23 @@ type Record struct {
 // Empty reports whether the origin stores nothing.
 func (o OriginState) Empty() bool { return len(o.Session) == 0 && !o.lasting() }
 
+// Size is about how many bytes the origin stores.
+func (o OriginState) Size() (n int) {
+	for _, items := range []Items{o.Local, o.Session} {
+		for key, value := range items {
+			n += len(key) + len(value)
+		}
+	}
+	for _, db := range o.IndexedDB {
+		for _, store := range db.Stores {
+			for _, r := range store.Records {
+				n += len(r.Key) + len(r.Value)
+			}
+		}
+	}
+	return n
+}
+
 // lasting reports whether the origin stores anything that outlives a tab.
 func (o OriginState) lasting() bool { return len(o.Local)+len(o.IndexedDB) > 0 }
 

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"usher/internal/browser"
@@ -20,19 +21,23 @@ const (
 	// Chromium reports no change of a cookie, so the saver looks this often.
 	saveEvery = time.Second
 	// After a slow save it rests this many times as long, to leave the browser to the agent.
-	restFactor = 10
+	restFactor  = 5
+	longestRest = 30 * time.Second
 	// What is kept of an agent's storage: installed sites first, then the most recently used.
 	mostSavedOrigins = 100
 	mostSavedBytes   = 64 << 20
-	// lastReadLimit bounds the reading of storage when the context closes.
-	lastReadLimit = 10 * time.Second
+	// originLimit bounds moving one origin's storage, and all reading when the context closes.
+	originLimit = 15 * time.Second
+	// After this many failures in a row, an origin is left until it changes again.
+	mostTries = 3
 )
 
 // saver keeps a default context's saved copy up to date.
 type saver struct {
 	context *Context
 	stop    context.CancelFunc
-	stopped chan struct{}
+	running sync.WaitGroup
+	failing atomic.Bool
 
 	saving  sync.Mutex       // keeps an older copy from being written after a newer
 	cookies []browser.Cookie // as last saved
@@ -41,51 +46,42 @@ type saver struct {
 
 func startSaver(c *Context) *saver {
 	ctx, stop := context.WithCancel(c.life)
-	v := &saver{context: c, stop: stop, stopped: make(chan struct{})}
-	go v.run(ctx)
+	v := &saver{context: c, stop: stop}
+	// Storage is read apart, so that a heavy or stuck page delays no cookie.
+	v.running.Go(func() {
+		repeat(ctx, func() {
+			if v.readStale(ctx) {
+				v.saveOrWarn(ctx)
+			}
+		})
+	})
+	v.running.Go(func() { repeat(ctx, func() { v.saveOrWarn(ctx) }) })
 	return v
 }
 
-// run paces reading storage and saving apart, so that a heavy page delays no cookie.
-func (v *saver) run(ctx context.Context) {
-	defer close(v.stopped)
-	var nextRead, nextSave time.Time
-	paced := func(next *time.Time, work func(context.Context)) {
-		if start := time.Now(); start.After(*next) {
-			limited, cancel := context.WithTimeout(ctx, patience)
-			defer cancel()
-			work(limited)
-			*next = start.Add(min(restFactor*time.Since(start), time.Minute))
-		}
-	}
-	failing := false
-	for tick := time.Tick(saveEvery); ; {
+func repeat(ctx context.Context, work func()) {
+	for rest := saveEvery; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
+		case <-time.After(rest):
 		}
-		paced(&nextRead, v.readStale)
-		paced(&nextSave, func(limited context.Context) {
-			err := v.save(limited)
-			if err != nil && !failing && ctx.Err() == nil {
-				v.warn(err)
-			}
-			failing = err != nil
-		})
+		start := time.Now()
+		work()
+		rest = min(max(saveEvery, restFactor*time.Since(start)), longestRest)
 	}
 }
 
 // finish saves one last time, if there is a browser to ask and an agent to save for.
 func (v *saver) finish(why error) {
 	v.stop()
-	<-v.stopped
+	v.running.Wait()
 	if errors.Is(why, ErrCrashed) || errors.Is(why, ErrRevoked) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	reading, stopReading := context.WithTimeout(ctx, lastReadLimit)
+	reading, stopReading := context.WithTimeout(ctx, originLimit)
 	defer stopReading()
 	// A tab's last writes may not have been reported yet.
 	for _, tab := range v.context.state.openTabs() {
@@ -94,53 +90,66 @@ func (v *saver) finish(why error) {
 		}
 	}
 	v.readStale(reading)
-	if err := v.save(ctx); err != nil {
-		v.warn(err)
-	}
+	v.saveOrWarn(ctx)
 }
 
-func (v *saver) warn(err error) {
+// saveOrWarn warns once for each run of failures.
+func (v *saver) saveOrWarn(ctx context.Context) {
+	err := v.save(ctx)
 	select {
 	case <-v.context.Browser.Done():
 	default:
-		slog.Warn("an agent's cookies and storage were not saved", "agent", v.context.Scope.Grants().Name, "error", err)
+		if !errors.Is(err, context.Canceled) && !v.failing.Swap(err != nil) && err != nil {
+			slog.Warn("an agent's cookies and storage were not saved", "agent", v.context.Scope.Grants().Name, "error", err)
+		}
 	}
 }
 
-// readStale reads the origins whose storage has changed.
-func (v *saver) readStale(ctx context.Context) {
+// readStale reads the origins whose storage has changed, and says whether there were any.
+func (v *saver) readStale(ctx context.Context) bool {
 	s := &v.context.state
+	s.mu.Lock()
+	stale := maps.Clone(s.origins)
+	maps.DeleteFunc(stale, func(_ string, o *originState) bool {
+		return !o.staleLocal && !o.staleDatabase || o.failures >= mostTries
+	})
+	s.mu.Unlock()
 	stub := v.context.newStub()
 	defer stub.Close()
-	s.mu.Lock()
-	origins := maps.Clone(s.origins)
-	s.mu.Unlock()
-	for origin, o := range origins {
-		if ctx.Err() != nil {
-			return
+	for origin, o := range stale {
+		if ctx.Err() == nil {
+			v.read(ctx, stub, origin, o)
 		}
-		s.mu.Lock()
-		local, database := o.staleLocal, o.staleDatabase
-		o.staleLocal, o.staleDatabase = false, false
-		s.mu.Unlock()
-		if !local && !database {
-			continue
-		}
-		stored, whole, err := v.context.readOrigin(ctx, stub, origin, database)
-		// If Install has replaced the origin meanwhile, o is no longer in use.
-		s.mu.Lock()
-		if err != nil {
-			o.staleLocal, o.staleDatabase = true, o.staleDatabase || database
-			stub.Close()
-		} else {
-			if stored.Session = nil; !whole {
-				stored.IndexedDB, stored.Unportable = o.lasting.IndexedDB, o.lasting.Unportable
-			}
-			o.lasting = stored
-			s.touched.Store(true)
-		}
-		s.mu.Unlock()
 	}
+	return len(stale) > 0
+}
+
+// read brings o up to date. If Install replaces the origin meanwhile, o is no longer in use.
+func (v *saver) read(ctx context.Context, stub *page.Stub, origin string, o *originState) {
+	s := &v.context.state
+	s.mu.Lock()
+	database := o.staleDatabase || o.lasting.Origin == ""
+	o.staleLocal, o.staleDatabase = false, false
+	s.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, originLimit)
+	defer cancel()
+	stored, whole, err := v.context.readOrigin(ctx, stub, origin, database)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		o.staleLocal, o.staleDatabase = true, o.staleDatabase || database
+		o.failures++
+		stub.Close()
+		return
+	}
+	if !whole {
+		stored.IndexedDB, stored.Unportable = o.lasting.IndexedDB, o.lasting.Unportable
+	}
+	stored.Session = nil
+	o.lasting = stored
+	s.touched.Store(true)
 }
 
 func (v *saver) save(ctx context.Context) error {
@@ -171,29 +180,28 @@ func (v *saver) save(ctx context.Context) error {
 	return nil
 }
 
-// worthSaving lists the origins that store something, the most needed first.
-func (s *contextState) worthSaving() ([]holding, []page.OriginState) {
+// worthSaving lists the origins that store something, the most needed first. It
+// lets go of those that do not fit, so that an agent cannot fill usher's memory.
+func (s *contextState) worthSaving() (holdings []holding, kept []page.OriginState) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var held site.Hosts
 	for _, h := range s.holdings {
 		held = append(held, h.Hosts...)
 	}
-	var installed, others []page.OriginState
+	installed := s.originsOf(held)
 	byUse := func(a, b string) int { return s.origins[b].used.Compare(s.origins[a].used) }
-	for _, origin := range slices.SortedFunc(maps.Keys(s.origins), byUse) {
+	others := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.origins), byUse), func(origin string) bool { return hasOrigin(held, origin) })
+	room := mostSavedBytes
+	for _, origin := range append(installed, others...) {
 		o := s.origins[origin]
 		stored := o.lasting
 		stored.Origin, stored.Session = origin, o.seed
-		switch {
-		case stored.Empty():
-		case hasOrigin(held, origin):
-			installed = append(installed, stored)
-		case len(others) < mostSavedOrigins:
-			others = append(others, stored)
-		default:
+		if size := stored.Size(); size > room || len(kept) == mostSavedOrigins {
 			o.lasting = page.OriginState{}
+		} else if !stored.Empty() {
+			kept, room = append(kept, stored), room-size
 		}
 	}
-	return slices.Clone(s.holdings), append(installed, others...)
+	return slices.Clone(s.holdings), kept
 }

@@ -55,7 +55,7 @@ func (s *Scope) reconcile(ctx context.Context, contexts []*Context) error {
 	}
 	for _, c := range contexts {
 		if keeps && c.IsDefault && c.state.saver == nil {
-			if err := c.restore(ctx); err != nil {
+			if err := c.restore(s.life); err != nil {
 				return err
 			}
 			c.state.saver = startSaver(c)
@@ -111,7 +111,8 @@ func (s *Scope) purgeSaved(ctx context.Context, hosts site.Hosts) error {
 	return s.registry.config.State.Save(ctx, s.AgentID, data)
 }
 
-// restore leaves alone what the agent has stored since the context opened.
+// restore leaves alone what the agent has stored since the context opened. It
+// outlasts a caller that gives up, or an impatient client would never connect.
 func (c *Context) restore(ctx context.Context) error {
 	last, err := c.Scope.loadSaved()
 	if err != nil {
@@ -138,32 +139,20 @@ func (c *Context) restore(ctx context.Context) error {
 		}
 		c.state.mu.Unlock()
 		// One origin that Chromium refuses must not cost the agent its browser.
-		if !written && stub.Write(ctx, o) != nil && ctx.Err() == nil {
+		limited, cancel := context.WithTimeout(ctx, originLimit)
+		if !written && stub.Write(limited, o) != nil && ctx.Err() == nil {
+			stub.Close()
 			slog.Warn("an origin's storage was not restored", "agent", c.Scope.Grants().Name, "origin", o.Origin)
 		}
+		cancel()
 	}
 	c.state.mu.Lock()
 	defer c.state.mu.Unlock()
 	c.state.holdings = last.Holdings
-	// A caller that gave up must not leave a half-restored context, which would be saved.
+	// A half-restored context must not be saved.
 	return context.Cause(ctx)
 }
 
-// encode leaves out the origins that do not fit.
 func (all saved) encode() ([]byte, error) {
-	var fitting []jsontext.Value
-	room := mostSavedBytes
-	for _, o := range all.Origins {
-		encoded, err := json.Marshal(o, lenient, json.Deterministic(true))
-		if err != nil {
-			return nil, err
-		}
-		if len(encoded) <= room {
-			fitting, room = append(fitting, encoded), room-len(encoded)
-		}
-	}
-	return json.Marshal(struct {
-		saved
-		Origins []jsontext.Value `json:"origins,omitempty"`
-	}{all, fitting}, lenient)
+	return json.Marshal(all, lenient, json.Deterministic(true))
 }

@@ -42,6 +42,7 @@ type originState struct {
 	// lasting is the localStorage and IndexedDB as last read or written.
 	lasting                   page.OriginState
 	staleLocal, staleDatabase bool
+	failures                  int // to read it, since it last changed
 	used                      time.Time
 }
 
@@ -91,7 +92,7 @@ func (s *contextState) changed(change page.StorageChange) {
 		o = &originState{}
 		s.origins[change.Origin] = o
 	}
-	o.used = time.Now()
+	o.used, o.failures = time.Now(), 0
 	switch {
 	case change.Database:
 		o.staleDatabase = true

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"usher/internal/browser"
+	"usher/internal/cdp"
 	"usher/internal/egress"
 	"usher/internal/page"
 	"usher/internal/site"
@@ -66,7 +67,8 @@ func statePage(w http.ResponseWriter, r *http.Request) {
 	cookies := strings.Split(r.Header.Get("Cookie"), "; ")
 	slices.Sort(cookies)
 	fmt.Fprintf(w, `<!doctype html><link rel=icon href="data:,"><script>
-		document.title = [%q, localStorage.token, sessionStorage.token].join("|")</script>`, strings.Join(cookies, ","))
+		document.title = [%q, localStorage.token, sessionStorage.token].join("|");
+		new BroadcastChannel("opened").postMessage(document.title)</script>`, strings.Join(cookies, ","))
 }
 
 func newStateRig(t *testing.T) stateRig {
@@ -249,9 +251,34 @@ func TestInstall(t *testing.T) {
 				r.Error("a lone surrogate was changed")
 			}
 		}
+		r.eval(first, `new Promise((done) => {
+			const told = new BroadcastChannel("opened");
+			told.onmessage = (e) => done(document.title = e.data);
+			open("/", "", "noopener");
+		})`)
+		if got := r.eval(first, "document.title"); got != "ada=1|ada|rotated" {
+			r.Errorf("a tab that the page opened saw %q", got)
+		}
 		r.eval(first, "sessionStorage.clear()")
 		r.sees(first, r.a, "ada=1|ada|")
 		r.sees(r.tab(c), r.a, "ada=1|ada|")
+	})
+
+	r.run("a stuck tab delays an install, and then takes its part", func(r stateRig, c *Context) {
+		p := r.tab(c)
+		r.sees(p, r.a, "||")
+		opened := make(chan bool, 1)
+		defer p.Session.Listen(func(m cdp.Message) {
+			if m.Method == "Page.javascriptDialogOpening" {
+				opened <- true
+			}
+		})()
+		r.eval(p, "setTimeout(alert)")
+		<-opened
+		r.install(c, "app", r.a, "ada")
+		r.must(p.Session.Call(r.ctx, "Page.handleJavaScriptDialog", cdp.Params{"accept": true}, nil))
+		r.until("the tab has the session", func() bool { return r.eval(p, "sessionStorage.token") == "ada" })
+		r.sees(p, r.a, "ada=1|ada|ada")
 	})
 
 	r.run("a cookie reaches each app origin of its name, and no other", func(r stateRig, c *Context) {
@@ -336,4 +363,25 @@ func TestInstall(t *testing.T) {
 			r.Errorf("the databases are %q", got)
 		}
 	})
+}
+
+func TestSavedStorageIsBounded(t *testing.T) {
+	hosts, _ := site.ParseHosts([]string{"app.test"})
+	s := contextState{origins: map[string]*originState{}, holdings: []holding{{Holding: Holding{Hosts: hosts}}}}
+	add := func(origin string, size int) {
+		s.adopt(page.OriginState{Origin: origin, Local: page.Items{"a": strings.Repeat("x", size)}})
+		s.origins[origin].used = time.Unix(int64(len(s.origins)), 0)
+	}
+	add("https://app.test", 1)
+	for i := range mostSavedOrigins {
+		add(fmt.Sprintf("https://%d.test", i), 1)
+	}
+	add("https://huge.test", mostSavedBytes)
+	_, kept := s.worthSaving()
+	if len(kept) != mostSavedOrigins || kept[0].Origin != "https://app.test" || kept[len(kept)-1].Origin != "https://1.test" {
+		t.Errorf("kept %d, from %s to %s", len(kept), kept[0].Origin, kept[len(kept)-1].Origin)
+	}
+	if !s.origins["https://huge.test"].lasting.Empty() {
+		t.Error("what does not fit is still in memory")
+	}
 }
