@@ -75,8 +75,10 @@ func (p *profile) writePreferences(anchors []Anchor) error {
 		"alternate_error_pages":         object{"enabled": false},
 		"net":                           object{"network_prediction_options": 2},
 		// No script can click through a certificate warning, or reach the PDF viewer, which is an extension.
-		"ssl":          object{"error_override_allowed": false},
-		"plugins":      object{"always_open_pdf_externally": true},
+		"ssl":     object{"error_override_allowed": false},
+		"plugins": object{"always_open_pdf_externally": true},
+		// Chromium would open a dropped file as a page, and start the desktop's program for the rest without asking.
+		"policy":       object{"url_blocklist": []string{"file://*", "mailto:*", "news:*", "snews:*"}},
 		"certificates": object{"ca_certificates_with_constraints": constrained(anchors)},
 	})
 	if err != nil {

@@ -129,7 +129,14 @@ func (c *Context) OpenTab(ctx context.Context, options TabOptions) (*Target, err
 	if err != nil {
 		return nil, err
 	}
-	return c.create(ctx, options)
+	// Chromium does not pause a tab that is opened at a URL, so its scripts could run before it is prepared.
+	address := options.URL
+	options.URL = "about:blank"
+	t, err := c.create(ctx, options)
+	if err == nil && address != options.URL {
+		t.Session().Start("Page.navigate", cdp.Params{"url": address})
+	}
+	return t, err
 }
 
 // PrivateTab opens a blank tab of usher's own, which the agent can neither see

@@ -74,7 +74,7 @@ func (s *Scope) refresh(ctx context.Context) error {
 	grants, err := s.registry.config.Grants(ctx, s.AgentID)
 	if errors.Is(err, ErrRevoked) {
 		s.cancel(ErrRevoked)
-		s.policy.Store(&policy{})
+		s.policy.Store(&policy{grants: Grants{Name: s.Grants().Name}})
 		s.end(ErrRevoked)
 	}
 	if err != nil {

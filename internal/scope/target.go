@@ -123,10 +123,16 @@ func (t *Target) release() {
 	if !last {
 		return
 	}
-	session.Send("Runtime.runIfWaitingForDebugger", nil, nil)
-	if !t.IsTab() {
-		session.Detach() // a worker that is attached to never stops
-	}
+	resume(session, !t.IsTab()) // a worker that is attached to never stops
+}
+
+// resume detaches only after the reply: a worker gets the command once its script has loaded.
+func resume(session *cdp.Session, thenDetach bool) {
+	session.Send("Runtime.runIfWaitingForDebugger", nil, func(cdp.Message) {
+		if thenDetach {
+			session.Detach()
+		}
+	})
 }
 
 // prepare runs while a new tab or worker is paused.

@@ -188,13 +188,13 @@ func (k *tracker) attached(t *Target, session *cdp.Session, waiting bool) {
 	switch {
 	case first:
 		go t.prepare(session)
-	case waiting:
-		session.Send("Runtime.runIfWaitingForDebugger", nil, nil)
-		session.Detach()
+	case waiting: // a popup that stays paused stops its opener too
+		resume(session, true)
 	}
 }
 
-// discardIfPrivileged is the second line of defence: no command leads to such a page.
+// discardIfPrivileged catches what no command asks for, such as the tab in which
+// Chromium refuses a dropped file.
 func (t *Target) discardIfPrivileged() {
 	if t.life.Err() == nil && Privileged(t.URL()) {
 		t.discard(ErrScheme)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"usher/internal/cdp"
-	"usher/test/harness"
 )
 
 // Result is a command's, decoded.
@@ -26,7 +25,7 @@ func (r Result) Text(path ...string) string {
 
 // Try runs a command that may fail.
 func (s Session) Try(method string, params any) (result Result, err error) {
-	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience/2)
+	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	err = s.Call(ctx, method, params, &result)
 	return result, err
@@ -83,7 +82,7 @@ func (s Session) Goto(url string) {
 	if failure := result.Text("errorText"); failure != "" {
 		s.t.Fatalf("%s: %s", url, failure)
 	}
-	s.client.Await("Page.lifecycleEvent", result.Text("loaderId"), `"name":"load"`)
+	s.Await("Page.lifecycleEvent", result.Text("loaderId"), `"name":"load"`)
 }
 
 // Eval runs an expression as a person's gesture would, awaits it, and prints its value or what it threw.

@@ -18,9 +18,10 @@ import (
 	"usher/test/harness"
 )
 
-// Client is one connection. Its own session is the browser's.
-type Client struct {
-	Session
+const patience = harness.Patience / 12
+
+// link is one connection.
+type link struct {
 	socket *websocket.Conn
 	unsent []byte
 	unread []byte
@@ -37,22 +38,22 @@ type Session struct {
 	// TargetID is the page's, in a session from NewPage or Attach.
 	TargetID string
 
-	client *Client
-	t      testing.TB
+	*link
+	t testing.TB
 }
 
-// Dial connects until the test ends.
-func Dial(t testing.TB, url string) *Client {
+// Dial connects until the test ends, and returns the browser's session.
+func Dial(t testing.TB, url string) Session {
 	t.Helper()
 	c, status, body := TryDial(t, url, nil)
-	if c == nil {
+	if c.link == nil {
 		t.Fatalf("connecting: HTTP %d %s", status, body)
 	}
 	return c
 }
 
 // TryDial is Dial for a request that may be refused. A Host among the headers is sent as such.
-func TryDial(t testing.TB, url string, header http.Header) (c *Client, status int, body string) {
+func TryDial(t testing.TB, url string, header http.Header) (c Session, status int, body string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
@@ -62,79 +63,85 @@ func TryDial(t testing.TB, url string, header http.Header) (c *Client, status in
 	}
 	if err != nil {
 		text, _ := io.ReadAll(response.Body)
-		return nil, response.StatusCode, string(text)
+		return c, response.StatusCode, string(text)
 	}
 	socket.SetReadLimit(-1)
-	c = &Client{socket: socket, arrived: make(chan struct{})}
-	c.Session = Session{Session: cdp.NewConn(pipe{c}).Root(), client: c, t: t}
+	l := &link{socket: socket, arrived: make(chan struct{})}
+	c = Session{Session: cdp.NewConn(pipe{l}).Root(), link: l, t: t}
 	t.Cleanup(c.Close)
 	return c, response.StatusCode, ""
 }
 
+// With returns the same session, reporting to a subtest.
+func (s Session) With(t testing.TB) Session {
+	s.t = t
+	return s
+}
+
 // Close drops the connection without a word.
-func (c *Client) Close() { _ = c.socket.CloseNow() }
+func (c *link) Close() { _ = c.socket.CloseNow() }
 
 // Raw sends a message as it is. Its id should be one that the session's own commands do not reach.
-func (c *Client) Raw(message []byte) {
+func (c *link) Raw(message []byte) {
 	_ = c.socket.Write(context.Background(), websocket.MessageText, message) // Ended tells
 }
 
 // Received returns every message so far, a line each.
-func (c *Client) Received() []byte {
+func (c *link) Received() []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return bytes.Join(c.received, []byte("\n"))
 }
 
 // Await returns the first message, past or to come, that holds all of the texts.
-func (c *Client) Await(texts ...string) []byte {
-	c.t.Helper()
+func (s Session) Await(texts ...string) []byte {
+	s.t.Helper()
 	var found []byte
-	c.until(func() bool {
-		at := slices.IndexFunc(c.received, func(message []byte) bool {
+	s.until(func() bool {
+		at := slices.IndexFunc(s.received, func(message []byte) bool {
 			return !slices.ContainsFunc(texts, func(text string) bool { return !bytes.Contains(message, []byte(text)) })
 		})
 		if at >= 0 {
-			found = c.received[at]
+			found = s.received[at]
 		}
-		return at >= 0 || c.ended != nil
+		return at >= 0 || s.ended != nil
 	})
 	if found == nil {
-		c.t.Fatalf("no message holds %q", texts)
+		s.t.Fatalf("no message holds %q", texts)
 	}
 	return found
 }
 
 // Event waits as Await does for an event, and decodes its params.
-func (c *Client) Event(params any, method string, texts ...string) {
-	c.t.Helper()
+func (s Session) Event(params any, method string, texts ...string) {
+	s.t.Helper()
 	event := struct {
 		Params any `json:"params"`
 	}{params}
-	if err := json.Unmarshal(c.Await(append(texts, `{"method":"`+method+`"`)...), &event); err != nil {
-		c.t.Fatal(err)
+	if err := json.Unmarshal(s.Await(append(texts, `{"method":"`+method+`"`)...), &event); err != nil {
+		s.t.Fatal(err)
 	}
 }
 
 // Ended waits for the server to end the connection, and returns how it did.
-func (c *Client) Ended() error {
-	c.t.Helper()
-	c.until(func() bool { return c.ended != nil })
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ended == nil {
-		c.t.Fatal("the connection is still open")
+func (s Session) Ended() error {
+	s.t.Helper()
+	s.until(func() bool { return s.ended != nil })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended == nil {
+		s.t.Fatal("the connection is still open")
 	}
-	return c.ended
+	return s.ended
 }
 
-func (c *Client) until(done func() bool) {
-	ctx, cancel := context.WithTimeout(c.t.Context(), harness.Patience/2)
+func (s Session) until(done func() bool) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	for ctx.Err() == nil {
-		c.mu.Lock()
-		ok, arrived := done(), c.arrived
-		c.mu.Unlock()
+		s.mu.Lock()
+		ok, arrived := done(), s.arrived
+		s.mu.Unlock()
 		if ok {
 			return
 		}
@@ -146,7 +153,7 @@ func (c *Client) until(done func() bool) {
 }
 
 // pipe makes the WebSocket look like Chromium's pipe to package cdp.
-type pipe struct{ c *Client }
+type pipe struct{ c *link }
 
 func (p pipe) Close() error { return p.c.socket.CloseNow() }
 

@@ -35,5 +35,5 @@ func main() {
 	fmt.Println("button", run(ctx, chromedp.Text("#count")))
 	fmt.Println("typed", run(ctx, chromedp.Value("#text")))
 	fmt.Printf("screenshot %s\n", run(ctx, chromedp.CaptureScreenshot())[1:4])
-	fmt.Println(chromedp.Do(ctx, chromedp.Navigate("file:///")))
+	fmt.Println(chromedp.Do(ctx, chromedp.Navigate("view-source:"+os.Args[1])))
 }

@@ -21,5 +21,5 @@ func main() {
 	downloaded := browser.MustWaitDownload()
 	browser.MustPage(os.Args[1]).MustElement("#download").MustClick()
 	fmt.Printf("downloaded %s\n", downloaded())
-	fmt.Println(page.Navigate("file:///"))
+	fmt.Println(page.Navigate("view-source:" + os.Args[1]))
 }

@@ -149,9 +149,9 @@ await feature("a new context: emulation, permissions, cookies, storageState and 
 });
 
 await feature("a refusal says why, and the client goes on", async () => {
-  await assert.rejects(page.goto("file:///"), /only http, https/);
-  await assert.rejects(page.goto("https://localhost:9443/"), /usher agent allow/);
-  await assert.rejects(browser.newContext({ proxy: { server: "http://proxy.invalid:1" } }), /usher chooses the proxy/);
+  await assert.rejects(page.goto(`file://${scratch}`), /only http, https/);
+  await assert.rejects(page.goto(`https://closed.localhost:${new URL(play).port}/`), /usher agent allow/);
+  await assert.rejects(browser.newContext({ proxy: { server: new URL(play).origin } }), /usher chooses the proxy/);
   await assert.rejects(browser.startTracing(), /every agent's pages/);
   const careless = await browser.newContext({ ignoreHTTPSErrors: true });
   await assert.rejects(careless.newPage(), /ignoreHTTPSErrors|closed/);
