@@ -95,7 +95,7 @@ linters:
         door-bus: {files: ["**/internal/{gate,tools,portal,hosted}/**", "!$test"], deny: [{pkg: usher/internal/bus, desc: server hands one door what it needs of another}]}
 
         backends:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,vault}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,vault,owner/ownertest}/**"]
           deny:
             - {pkg: usher/internal/vault/local, desc: the core never names a backend}
             - {pkg: usher/internal/vault/hosted, desc: the core never names a backend}
@@ -115,6 +115,7 @@ linters:
       - {linters: [forbidigo], text: open a secret, path: ^internal/session/} # injects API keys
       - {linters: [forbidigo], text: open a secret, path: ^internal/mail/} # signs in to the mailbox
       - {linters: [forbidigo], text: open a secret, path: ^internal/importer/clawfile} # derives the key of a 1Claw vault
+      - {linters: [forbidigo], text: open a secret, path: ^internal/control/} # hands the passphrase to the server
       - {linters: [forbidigo], path: _test\.go$|^test/|^bench/}
 
       - {linters: [forbidigo], text: names a backend, path: ^internal/(cli|server)/}

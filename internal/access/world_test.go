@@ -71,13 +71,18 @@ func (w *world) must(err error) {
 }
 
 // want checks that err is the outcome with this reason, or nil for "".
-func (w *world) want(err error, reason outcome.Reason) outcome.Outcome {
+func (w *world) want(err error, reason outcome.Reason) *reply {
 	w.Helper()
 	o, _ := errors.AsType[outcome.Outcome](err)
 	if o.Reason != reason || reason == "" && err != nil {
 		w.Fatalf("got %v, want %q", err, reason)
 	}
-	return o
+	return &reply{o.ApprovalID, o.RetryAfterMs}
+}
+
+type reply struct {
+	ApprovalID   string
+	RetryAfterMs int64
 }
 
 // apply stores ada's site at https://ID.invalid, with further settings in JSON.

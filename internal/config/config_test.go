@@ -47,8 +47,8 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"headed: true\nlisen: x\n":                   `line 2: unknown field "lisen"`,
 		"headed: true\npassphrase_command: pass x\n": "line 2",
-		"headed: [\n":                                "line 1",
-		"listen: 7717\n":                             "write HOST:PORT",
+		"headed: [\n":    "line 1",
+		"listen: 7717\n": "write HOST:PORT",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q: %v", text, err)

@@ -66,11 +66,14 @@ func (f Filter) query(person string) (string, []any) {
 			fmt.Fprintf(&q, clause, len(args))
 		}
 	}
-	add(f.Agent != "", " AND agent = $%d", f.Agent)
-	add(f.Site != "", " AND site = $%d", f.Site)
-	add(f.Action != "", " AND action = $%d", f.Action)
-	add(f.Outcome != "", " AND outcome = $%d", f.Outcome)
-	add(f.Reason != "", " AND reason = $%d", f.Reason)
+	// Only the first of these that is set may use its index. They are in the order of how few rows each tends to match.
+	unindexed := ""
+	for _, column := range [][2]string{{"reason", f.Reason}, {"site", f.Site}, {"agent", f.Agent}, {"outcome", f.Outcome}, {"action", f.Action}} {
+		if column[1] != "" {
+			add(true, " AND "+column[0]+unindexed+" = $%d", column[1])
+			unindexed = " || ''"
+		}
+	}
 	add(f.After > 0, " AND id > $%d", f.After)
 	add(f.Before > 0, " AND id < $%d", f.Before)
 	// A time becomes a bound on id, which every index can seek to.
