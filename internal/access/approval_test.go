@@ -130,6 +130,12 @@ func TestAPausedRun(t *testing.T) {
 
 	pause, err = p.Pause(ctx, outcome.Captcha)
 	w.must(err)
+	again, err := p.Pause(ctx, outcome.CodeNeeded)
+	w.must(err)
+	w.must(pause.Settle(ctx, again.Outcome))
+	same(t, outcome.Of(w.await(bot, pause.Outcome.ApprovalID, time.Hour), ""), again.Outcome)
+
+	pause = again
 	w.must(w.answer(pause.Outcome.ApprovalID, false))
 	_, err = pause.Wait(ctx)
 	w.want(err, outcome.PolicyDenied)

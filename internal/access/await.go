@@ -33,7 +33,7 @@ func (a *Access) waitForUnlock(req Request) error {
 // and returns the moment they do. With no error, the call that waited can be
 // made again, and the request says what it was. Otherwise the error is the
 // outcome to give: still awaiting, a refusal, or a paused run's result, which
-// may be a success.
+// may be a success or a further approval to wait on.
 func (a *Access) Await(ctx context.Context, agent *Agent, id string, wait time.Duration) (req Request, err error) {
 	limited, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
@@ -43,7 +43,7 @@ func (a *Access) Await(ctx context.Context, agent *Agent, id string, wait time.D
 			return err
 		})
 		o, ok := errors.AsType[outcome.Outcome](err)
-		return !ok || o.Status != outcome.AwaitingApproval, nil
+		return !ok || o.Status != outcome.AwaitingApproval || o.ApprovalID != id, nil
 	})
 	if errors.Is(waited, store.ErrClosed) {
 		err = waited

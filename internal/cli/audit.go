@@ -93,13 +93,12 @@ func parseTime(flag, text string) (time.Time, error) {
 func (a *auditFlags) print(ctx context.Context, o *opened) error {
 	out := bufio.NewWriter(os.Stdout)
 	write, finish := a.format(out)
+	o.FlushAudit(ctx)
 	f := a.Filter
-	var err error
-	if f.After, err = o.EventsStart(ctx, f); err != nil {
-		return err
+	if f.Limit == 0 {
+		f.Limit, f.Oldest = auditPage, true
 	}
-	f.Limit, f.Oldest = auditPage, true
-	for {
+	for ; ; f.Limit, f.Oldest = auditPage, true {
 		events, err := o.Events(f)
 		if err != nil {
 			return err
@@ -111,7 +110,7 @@ func (a *auditFlags) print(ctx context.Context, o *opened) error {
 			f.After = e.ID
 		}
 		switch {
-		case len(events) == auditPage && ctx.Err() == nil:
+		case f.Oldest && len(events) == auditPage && ctx.Err() == nil:
 			continue
 		case !a.follow:
 			finish()

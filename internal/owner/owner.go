@@ -66,19 +66,9 @@ func (e *Edit) Log(action, site, detail string) error {
 	})
 }
 
-// EventsStart returns the ID after which the newest f.Limit matches of the audit
-// log lie, once a running server has written the rows that it had in hand.
-func (o *Owner) EventsStart(ctx context.Context, f store.Filter) (int64, error) {
-	_ = o.catchUp(ctx) // a server that hangs is a reason to read the log, not to refuse
-	if f.Limit == 0 {
-		return 0, nil
-	}
-	newest, err := o.Events(f)
-	if len(newest) == 0 {
-		return 0, err
-	}
-	return newest[0].ID - 1, err
-}
+// FlushAudit has a running server write the audit rows that it has in hand. A
+// server that hangs is a reason to read the log, so that is not an error.
+func (o *Owner) FlushAudit(ctx context.Context) { _ = o.catchUp(ctx) }
 
 // Events returns a page of the person's audit log.
 func (o *Owner) Events(f store.Filter) ([]store.Event, error) { return o.Vault.DB.Events(o.Person, f) }
