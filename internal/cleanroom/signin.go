@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"usher/internal/outcome"
@@ -88,6 +89,11 @@ func (r *run) resume(ctx context.Context) error {
 func (r *run) decide(ctx context.Context, tab *view.Tab) error {
 	if err := r.onCourse(tab); err != nil || !tab.Top().State.Parsed || tab.Top().State.Failed {
 		return err
+	}
+	if last := r.signing.last; last != nil && strings.HasPrefix(last.stage, codeStage) && r.takeover.hasCode() {
+		// The person has another code, so the refusal of the last one is over.
+		delete(r.signing.sent, last.stage)
+		last.alerts = tab.Alerts()
 	}
 	if err := r.refusedOutright(tab); err != nil {
 		return r.unlessPaused(err)

@@ -103,10 +103,6 @@ const slowPage = 3 * time.Second
 // askedAgain judges a form that is still, or again, there after it was sent. The
 // words of a refusal differ with the language, so it goes by what the site did.
 func (r *run) askedAgain(ctx context.Context, tab *view.Tab, frame *view.Frame, sent *submission) error {
-	if r.takeover.hasCode() && strings.HasPrefix(sent.stage, codeStage) {
-		delete(r.signing.sent, sent.stage)
-		return errAgain
-	}
 	if r.awaitsAnswer() || !r.quiet(tab, probe.Grace) {
 		return nil
 	}

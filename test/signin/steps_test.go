@@ -58,11 +58,11 @@ func TestSteps(t *testing.T) {
 	// The page blocks in its focus handler, so the call that would type is in flight when the deadline passes.
 	for blocked, typed := range map[int]bool{4000: false, 0: true} {
 		t.Run(fmt.Sprint("in flight for ", blocked), func(t *testing.T) {
-			s, bot := r.start(t, "named-host", "steps: [{wait_for: input}, {fill: input, value: '{{cred:password}}', timeout: 3s}, {wait_for: b}]",
+			s, bot := r.start(t, "named-host", "steps: [{wait_for: input}, {fill: input, value: '{{cred:password}}', timeout: 3s}, {wait_for: hr}]",
 				"timeout: 30s")
 			s.Handle("GET /login", page(fmt.Sprintf(`<input type=password oninput="report(this.value)"
 				onfocus="const until = Date.now() + %d; while (Date.now() < until); setTimeout(report, 0, 'awake')">
-				<script>function report(text) { const x = new XMLHttpRequest(); x.open("POST", "/report", false); x.send(text); document.body.append(document.createElement("b")) }</script>`, blocked)))
+				<script>function report(text) { const x = new XMLHttpRequest(); x.open("POST", "/report", false); x.send(text); document.body.append(document.createElement("hr")) }</script>`, blocked)))
 			bot.Fill(s.Name)
 			if got := harness.Find(s.Received(), fixture.Password) != ""; got != typed {
 				t.Errorf("typed: %v", got)

@@ -1,14 +1,10 @@
 // Tells usher when the document changes, so that it waits on the page and not on a clock.
-
-/** @type {((payload: string) => void) | undefined} A binding that usher adds to its own world. */
-var usherNotify;
-
 var usherChanges = (() => {
   let armed = false;
   const changed = () => {
     if (!armed) return;
     armed = false;
-    usherNotify?.('');
+    Reflect.get(globalThis, 'usherNotify')?.(''); // a binding that usher adds to its own world
   };
   const observer = new MutationObserver(changed);
   /** @type {WeakSet<Node>} */

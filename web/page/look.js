@@ -58,7 +58,10 @@ var usherLook = (() => {
 
   /** The first match of a selector that can be seen. @param {string} selector */
   function find(selector) {
-    const el = usherDom.query(selector)[0];
+    let el = usherDom.query(selector)[0];
+    // A component that wraps one input stands for it.
+    const inner = el && usherDom.shadowOf(el) ? usherDom.all('input', el) : [];
+    if (inner.length === 1) [el] = inner;
     // A styled checkbox or select is often hidden behind what is drawn for it.
     return el && (usherDom.visible(el) || usherDom.matches(el, 'select,[type=checkbox],[type=radio]')) ? el : null;
   }
