@@ -1,5 +1,4 @@
 // What the state tests keep in an origin, and a description of it that does not use usher's encoding.
-/* exported fillStorage, describeStorage */
 
 const settled = (request) =>
   new Promise((resolve, reject) => {
@@ -82,3 +81,5 @@ async function describeStorage() {
   }
   return lines;
 }
+
+Object.assign(globalThis, { fillStorage, describeStorage });
