@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -47,7 +48,11 @@ func findHeader(data []byte) (t table, offset int, err error) {
 					twice = true
 				}
 			}
-			if !t.has("password") || !t.has("username") || !t.has("url") && !t.has("urls") {
+			missing := slices.DeleteFunc([]string{"url", "username", "password"}, func(role string) bool { return t.has(role) || t.has(role+"s") })
+			if len(missing) == 1 && err == nil {
+				err = fmt.Errorf("line %d: the header has no %s column; export the file again, or give that column this name", tried+1, missing[0])
+			}
+			if len(missing) > 0 {
 				continue
 			}
 			if twice {
@@ -61,7 +66,7 @@ func findHeader(data []byte) (t table, offset int, err error) {
 			break
 		}
 	}
-	return t, 0, errUnknown
+	return t, 0, cmp.Or(err, errUnknown)
 }
 
 func lowerLetter(r rune) rune {
@@ -95,32 +100,40 @@ func (f *File) readCSV(data []byte) error {
 	above := lineAt(data, offset) - 1
 	r := csv.NewReader(bytes.NewReader(data[offset:]))
 	r.Comma, r.FieldsPerRecord = t.comma, -1
-	for first := true; ; first = false {
+	var header []string
+	for trims := false; ; { // some exporters leave out empty cells at the end of a row
 		row, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
+		}
+		if padded(header) && (err != nil || padded(row)) {
+			return errors.New("the cells are padded with spaces, which cannot be told from spaces in a password; export the file again")
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return fmt.Errorf("line %d: a quote is misplaced or never closed, so the file is damaged or cut short; export it again", above+bad.StartLine)
 		}
 		line, _ := r.FieldPos(0)
 		where := fmt.Sprintf("line %d", above+line)
+		unended := offset+int(r.InputOffset()) == len(data) && data[len(data)-1] != '\n'
 		switch filled := filledWidth(row); {
-		case first && padded(row):
-			return fmt.Errorf("%s: the cells are padded with spaces, which cannot be told from spaces in a password; export the file again", where)
-		case first || filled == 0 || t.isHeader(row):
+		case header == nil:
+			header = row
+		case filled == 0 || t.isHeader(row):
 		case filled > t.width:
 			return fmt.Errorf("%s: there are more cells than columns, so a separator in a value is not quoted; export the file again", where)
-		case len(row) < t.width && int(r.InputOffset()) == len(data)-offset && data[len(data)-1] != '\n' && len(row) <= t.index["password"]+1 && len(row) > 1:
+		case unended && !trims && len(row) > 1 && len(row) < t.width && len(row) <= t.index["password"]+1:
 			return fmt.Errorf("%s: the last row is incomplete, so the file may be cut short; export it again", where)
 		default:
+			trims = trims || len(row) < t.width
 			f.addRow(t, row, where)
 		}
 	}
 }
 
-func padded(header []string) bool {
-	return !slices.ContainsFunc(header[1:], func(name string) bool { return name == strings.TrimSpace(name) })
+// padded reports whether every cell after the first has a space around it.
+func padded(row []string) bool {
+	row = row[:filledWidth(row)]
+	return len(row) > 1 && !slices.ContainsFunc(row[1:], func(cell string) bool { return cell != "" && cell == strings.TrimSpace(cell) })
 }
 
 // isHeader finds the header again in exports that were joined.

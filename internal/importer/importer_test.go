@@ -122,6 +122,8 @@ func TestUnusableRowsAreSkippedWithTheReason(t *testing.T) {
 			t.Errorf("%q: %v, want %s", text, f.Skipped, want)
 		}
 	}
+	same(t, logins(read(t, " url , username , password , note\nb.example,u, p\nc.example,u,q")), []string{"https://b.example|u| p", "https://c.example|u|q"})
+	same(t, slug("Cafe\u0301s"), slug("Cafés"))
 	same(t, logins(read(t, header+"a,https://u:p@a.example,u,02-Jan\n")), []string{"https://a.example|u|02-Jan"})
 }
 
@@ -133,11 +135,12 @@ func TestDamagedFilesAreRefusedUnquoted(t *testing.T) {
 		header + "a,https://a.example,u,hunter2,more\n":            "line 2: there are more cells",
 		"url,username,password,note\nhttps://a.example,u,hunter2":  "cut short",
 		"url, username, password\nhttps://a.example, u, hunter2\n": "padded",
-		"url,username,password,Password\n":                         "two columns",
-		`{"encrypted": true, "data": "hunter2"}`:                   "encrypted",
-		"{\"items\": [\n{\"name\": hunter2":                        "line 2: the JSON is damaged",
-		sample(t, "cookies.txt"):                                   "--site",
-		sample(t, "cookie-editor.json"):                            "--site",
+		"url,password\n":                         "no username column",
+		"url,username,password,Password\n":       "two columns",
+		`{"encrypted": true, "data": "hunter2"}`: "encrypted",
+		"{\"items\": [\n{\"name\": hunter2":      "line 2: the JSON is damaged",
+		sample(t, "cookies.txt"):                 "--site",
+		sample(t, "cookie-editor.json"):          "--site",
 		`{"format":1,"kdf":{"N":1073741824,"r":8,"p":1,"keyLen":32},"nonce":"AAAAAAAAAAAAAAAA","ciphertext":""}`: "far more memory",
 	} {
 		if _, err := Read([]byte(text), Options{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

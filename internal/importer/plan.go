@@ -20,9 +20,7 @@ var (
 
 // slug makes a short id of any text, or "".
 func slug(text string) string {
-	if !norm.NFKD.IsNormalString(text) {
-		text = accents.ReplaceAllString(norm.NFKD.String(text), "")
-	}
+	text = accents.ReplaceAllString(norm.NFKD.String(text), "")
 	text = strings.TrimLeft(separator.ReplaceAllString(strings.ToLower(text), "-"), "-._")
 	return strings.TrimRight(text[:min(len(text), 40)], "-._")
 }

@@ -15,6 +15,9 @@ type pattern struct {
 
 func parsePattern(source string) pattern {
 	p := pattern{alphabet: ascii}
+	if len(source) > 1000 { // the page chooses it, and it is matched thousands of times
+		return p
+	}
 	source = strings.TrimPrefix(source, "^")
 	for strings.HasPrefix(source, "(?=") || strings.HasPrefix(source, "(?!") {
 		end := groupEnd(source)

@@ -162,6 +162,7 @@ func TestFaultsNameTheLineAndQuoteNothing(t *testing.T) {
 		"username: #hunter2":                                          "line 3: username is empty",
 		"id: hunter2":                                                 "line 3: this key appears twice",
 		"usernme: hunter2":                                            `line 3: unknown key "usernme"; did you mean username?`,
+		"username:\u00a0ada\npin_form: true":                          "no-break spaces",
 		"pinForm: true":                                               "did you mean pin_form?",
 		"tls:\n\tca: hunter2":                                         "line 4: a tab",
 		"pin_form: hunter2":                                           "line 3: pin_form must be true or false",

@@ -60,7 +60,7 @@ func TestMatch(t *testing.T) {
 func TestRefusedHosts(t *testing.T) {
 	for _, text := range append(strings.Fields(`* *.example.com com .com co.uk .co.uk. github.io .GitHub.io https://.github.io .lan .10.0.0.1
 		example.com/login ada@example.com example.com:0 example.com:65536 example.com:x ftp://example.com ..example.com a..b
-		1.2.3.4.5 256.0.0.1 1.2.3.08 example.1 [::1 [1.2.3.4] fe80::1%eth0 a,b.example ex%61mple.com`), "", ".", "a b") {
+		1.2.3.4.5 256.0.0.1 1.2.3.08 example.1 [::1 [1.2.3.4] fe80::1%eth0 a,b.example ex%61mple.com`), "", ".", "a b", "\xe4.example") {
 		if h, err := ParseHost(text); err == nil {
 			t.Errorf("%q was read as %v", text, h)
 		}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
@@ -27,9 +28,10 @@ func CanonicalName(name string) (string, error) {
 	if strings.ContainsAny(name, ":[") {
 		return canonicalIPv6(name)
 	}
+	valid := utf8.ValidString(name)
 	name, err := domains.ToASCII(name)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || len(name) > 253 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+	if err != nil || !valid || len(name) > 253 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
 		return "", errName
 	}
 	labels := strings.Split(name, ".")

@@ -40,8 +40,11 @@ var yamlFaults = [][2]string{
 	{"'\t'", "a tab is used to indent; use spaces"},
 }
 
-func yamlFault(err error) *Error {
+func yamlFault(err error, source string) *Error {
 	fault := &Error{Problem: `this is not valid YAML or JSON; check the indentation and brackets, and quote values that hold #, {, * or ": "`}
+	if strings.Contains(source, "```") || strings.ContainsRune(source, '\u00a0') {
+		fault.Problem = "this is not valid YAML or JSON; remove the ``` lines or no-break spaces that came from copying it"
+	}
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		fault.Line = syntax.GetToken().Position.Line
 		for _, known := range yamlFaults {
@@ -63,7 +66,7 @@ func documents(data []byte) ([]node, error) {
 	for _, part := range splitDocuments(string(data)) {
 		file, err := parser.ParseBytes([]byte(part.text), 0)
 		if err != nil {
-			fault := yamlFault(err)
+			fault := yamlFault(err, part.text)
 			fault.Line += part.line
 			return nil, fault
 		}
