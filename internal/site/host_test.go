@@ -28,7 +28,7 @@ func TestMatch(t *testing.T) {
 		{"example.com", "https://example.com http://example.com:80 wss://EXAMPLE.com.:443/x https://evil.test@example.com https://ｅxample。com",
 			"https://example.com:8443 http://example.com:443 https://www.example.com https://example.com.evil.test https://notexample.com " +
 				"https://example.com@evil.test https://evil.test/example.com https://evil.test#@example.com ftp://example.com " +
-				"blob:https://example.com/1 about:blank //example.com https://example.com.. https://еxample.com https://example.com:65979"},
+				"blob:https://example.com/1 about:blank //example.com https://example.com.. https://еxample.com https://example.com:65979 https://xn--example-.com"},
 		{"https://example.com/", "https://example.com:443 https://example.com:0443", "http://example.com ws://example.com http://example.com:443"},
 		{"example.com:8443", "https://example.com:8443 http://example.com:8443", "https://example.com"},
 		{".example.com", "https://example.com https://a.b.example.com", "https://badexample.com https://a.example.com:1 https://.example.com"},
