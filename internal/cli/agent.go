@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,11 @@ func agentAddCommand() *cobra.Command {
 }
 
 func addAgent(ctx context.Context, o *opened, n owner.NewAgent, tokenFile string) error {
+	if info, err := os.Stat(tokenFile); err == nil && info.Size() > 0 {
+		if held, err := os.ReadFile(tokenFile); err != nil || !bytes.HasPrefix(held, []byte(owner.TokenPrefix)) {
+			return fmt.Errorf("%s holds something other than a token; choose another --token-file", tokenFile)
+		}
+	}
 	agent, token, err := o.AddAgent(ctx, n)
 	if err != nil {
 		return err

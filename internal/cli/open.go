@@ -54,6 +54,9 @@ func useOwner(ctx context.Context, firstUse bool, f func(*opened) error) error {
 
 // openForServer unlocks the vault, or makes it on first use. With no passphrase to be had, it is left locked.
 func openForServer(ctx context.Context, cfg *config.Config) (*access.Access, error) {
+	if err := checkDatabase(); err != nil {
+		return nil, err
+	}
 	var v *vault.Vault
 	err := errNoPassphrase
 	// A server in the background must not stop to ask on the terminal that started it.
@@ -74,10 +77,17 @@ func openForServer(ctx context.Context, cfg *config.Config) (*access.Access, err
 }
 
 func loadConfig() (*config.Config, error) {
-	if os.Getenv("USHER_DB") != "" {
-		return nil, errors.New("USHER_DB is set, but this usher keeps its vault only in SQLite under USHER_HOME; unset it")
+	if err := checkDatabase(); err != nil {
+		return nil, err
 	}
 	return config.Load()
+}
+
+func checkDatabase() error {
+	if os.Getenv("USHER_DB") != "" {
+		return errors.New("USHER_DB is set, but this usher keeps its vault only in SQLite under USHER_HOME; unset it")
+	}
+	return nil
 }
 
 func vaultExists(ctx context.Context, home string) (bool, error) {

@@ -13,6 +13,9 @@ import (
 	"usher/internal/site"
 )
 
+// TokenPrefix starts every agent's token, so that people and secret scanners can tell one.
+const TokenPrefix = "usher_"
+
 // NewAgent is what a person says about an agent when making it.
 type NewAgent struct {
 	Name      string
@@ -26,7 +29,7 @@ func (o *Owner) AddAgent(ctx context.Context, n NewAgent) (agent *access.Agent, 
 	if !site.ValidID(n.Name) {
 		return nil, "", fmt.Errorf(`an agent's name must be at most %d letters, digits, "-", "_" and ".", starting with a letter or digit`, site.MaxIDLength)
 	}
-	token, hash := access.NewToken("usher_")
+	token, hash := access.NewToken(TokenPrefix)
 	err = o.Change(ctx, func(e *Edit) error {
 		if id, err := access.AgentID(e.Tx, o.Person, n.Name); err != nil {
 			return err
