@@ -43,7 +43,7 @@ func (d *Driver) onEvent(e scope.Event) {
 			}
 		})
 	case scope.DownloadBegan:
-		d.update(func() { d.running++; d.caused.began++ })
+		d.update(func() { d.running++; d.caused.began++; d.begun = true })
 	case scope.DownloadEnded:
 		if e.Download.Err != nil {
 			d.note(fmt.Sprintf("The download of %q failed: %v", clip(e.Download.Name, 200), e.Download.Err))

@@ -86,19 +86,36 @@ func (t *tab) choose(ctx context.Context, target string, values []string) (strin
 	})
 	// A list that the page draws itself is opened and picked from as a person would.
 	for i := 0; err == nil && list.Custom && i < len(values); i++ {
-		if call(ctx, doc, "usherFields.option", nil, values[i]) != nil {
+		var ref string
+		shown := func() (err error) {
+			ref, err = t.option(ctx, doc, values[i])
+			return err
+		}
+		if shown() != nil {
 			if _, err = t.click(ctx, target, page.Gesture{}, nil); err != nil {
 				break
 			}
 		}
-		var option struct {
-			Ref string `json:"ref"`
-		}
-		if err = t.retry(ctx, func() error { return call(ctx, doc, "usherFields.option", &option, values[i]) }); err == nil {
-			_, err = t.click(ctx, option.Ref, page.Gesture{}, nil)
+		if err = t.retry(ctx, shown); err == nil {
+			_, err = t.click(ctx, ref, page.Gesture{}, nil)
 		}
 	}
 	return list.What, err
+}
+
+// option returns the ref of a shown option, in a document that may have had no snapshot yet.
+func (t *tab) option(ctx context.Context, doc *page.Document, label string) (string, error) {
+	t.trackFrames()
+	refs := t.frames[doc.Frame]
+	if refs == nil {
+		return "", page.ErrGone
+	}
+	var option struct {
+		Ref string `json:"ref"`
+	}
+	const find = "(label, prefix, first) => { usherRefs.number(prefix, first); return usherFields.option(label) }"
+	err := call(ctx, doc, find, &option, label, refs.prefix, refs.next)
+	return option.Ref, err
 }
 
 func (t *tab) check(ctx context.Context, target string, want bool) error {

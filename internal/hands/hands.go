@@ -73,6 +73,8 @@ type Driver struct {
 	notes   []string
 	caused  caused
 	running int // downloads
+	// begun says that a download has begun since a page was last asked whether it wants one.
+	begun bool
 }
 
 // Do runs action when it is its turn in c, or in the agent's default context if c
@@ -128,7 +130,7 @@ func (d *Driver) explain(ctx context.Context, err error) (string, error) {
 	case errors.Is(cause, errDialog) && open != nil && d.did != "":
 		return d.did + "\n" + open.String(), nil
 	case errors.Is(cause, errDialog) && open != nil:
-		return "", fail(DialogOpen, "%s", open)
+		return "", fail(DialogOpen, "%s It cut this call short, which may have had its effect.", open)
 	case errors.Is(cause, errLimit):
 		return "", fail(Timeout, "%s", strings.TrimSpace(d.did+" The page is not answering; browser_tabs can close it."))
 	case errors.Is(context.Cause(d.context.Life()), scope.ErrCrashed):

@@ -119,9 +119,8 @@ func (t *tab) drain(ctx context.Context, frame bool) error {
 	}
 	var download bool
 	err = doc.Call(ctx, "frame => usherAct.settle(frame).then(usherAct.downloading)", &download, frame)
-	if download {
-		t.driver.update(func() { t.driver.caused.wantsDownload = true })
-	}
+	d := t.driver
+	d.update(func() { d.caused.wantsDownload, d.begun = d.caused.wantsDownload || download && !d.begun, false })
 	return err
 }
 
