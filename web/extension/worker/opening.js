@@ -2,7 +2,7 @@
 import { permit, permitted } from './consent.js';
 import { because, MAX_HOPS, webURL } from './fetching.js';
 import { siteOf } from './rules.js';
-import { documents, enter, findTab } from './tabs.js';
+import { documents, enter, findTab, loaded } from './tabs.js';
 import { Failure, within } from './task.js';
 
 /** @typedef {import('./task.js').Task} Task */
@@ -55,6 +55,7 @@ export async function open(task) {
   await permit(task, url);
   const { id: tabId = -1 } = await chrome.tabs.create({ url: 'about:blank' });
   try {
+    await loaded(task, tabId);
     for (let hop = 0; (url = await fencedVisit(task, tabId, url)); hop++) {
       if (hop === MAX_HOPS) throw new Error(`more than ${MAX_HOPS} redirects`);
       await permit(task, url);

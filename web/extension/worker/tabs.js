@@ -6,7 +6,7 @@ import { siteOf } from './rules.js';
 import { Failure, messageOf, within } from './task.js';
 
 /** @typedef {import('./task.js').Task} Task */
-/** @typedef {{tabId: number, frameId: number, documentId: string, url: string, site: string, title: string, ready: boolean}} Doc */
+/** @typedef {{tabId: number, frameId: number, documentId: string, url: string, site: string, title: string, complete: boolean, ready: boolean}} Doc */
 
 const SCRIPTS = ['dom', 'roles', 'refs', 'snapshot', 'act', 'fields'].map((name) => `page/${name}.js`).concat('content/overlay.js', 'content/lent.js');
 const LOAD_MS = 15_000;
@@ -28,17 +28,18 @@ export async function findTab({ target }) {
 /** @param {number} tabId */
 const getTab = (tabId) => chrome.tabs.get(tabId).catch(() => Promise.reject(new Failure('no_tab', '(no target tab)')));
 
-/** The tab once it has loaded, or as it is after ms. @param {Task} task @param {number} tabId */
+/**
+ * The tab once its top document has loaded, or as it is after ms. A tab also counts as
+ * loading while any frame is, and no event says when that ends, so it is asked again.
+ * @param {Task} task
+ * @param {number} tabId
+ */
 export async function loaded(task, tabId, ms = LOAD_MS) {
-  const tab = await getTab(tabId);
-  if (tab.status !== 'loading') return tab;
-  const { promise, resolve } = Promise.withResolvers();
-  const check = () => void getTab(tabId).then(({ status }) => status !== 'loading' && resolve(null), resolve);
-  const events = [chrome.tabs.onUpdated, chrome.tabs.onRemoved];
-  for (const event of events) event.addListener(check);
-  check();
-  await within(task, ms, promise).finally(() => events.forEach((event) => event.removeListener(check)));
-  return getTab(tabId);
+  for (const end = Date.now() + ms; ; await within(task, 20)) {
+    const tab = await getTab(tabId);
+    if (tab.status !== 'loading' || Date.now() >= end) return tab;
+    if (!tab.pendingUrl && (await documents(task, tabId))[0]?.complete) return tab;
+  }
 }
 
 /** @template T @param {Pick<Task, 'signal'>} task @param {Promise<T>} promise @returns {Promise<T>} */
@@ -51,7 +52,8 @@ export async function answered(task, promise, ms = ANSWER_MS) {
 /** Runs in a page, allowed or not. What it returns stays in this browser until the site is permitted. */
 function identify() {
   const portal = document.querySelector('meta[name="usher-portal" i]') !== null;
-  return { url: location.href, origin: self.origin, title: document.title, portal, ready: Object.hasOwn(globalThis, 'usherLent') };
+  const complete = document.readyState === 'complete';
+  return { url: location.href, origin: self.origin, title: document.title, portal, complete, ready: Object.hasOwn(globalThis, 'usherLent') };
 }
 
 /** The tab's documents, top first, with no permission asked. @param {Pick<Task, 'signal'>} task @param {number} tabId @returns {Promise<Doc[]>} */
