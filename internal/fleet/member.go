@@ -101,7 +101,9 @@ func (f *Fleet) mayJoin(caller Caller, name string) error {
 // Join makes the caller a member of a work key, under its own name unless one is given.
 // A node gets tasks once [Member.CatchUp] is called. The caller must call [Member.Leave].
 func (f *Fleet) Join(caller Caller, name, workKey string, meta Meta, sink Sink) (*Member, error) {
-	meta.Role, meta.Machine, meta.Version = cmp.Or(meta.Role, "unknown"), cmp.Or(meta.Machine, "unknown"), cmp.Or(meta.Version, "unknown")
+	for _, text := range []*string{&meta.Role, &meta.Machine, &meta.PreferredModel, &meta.Version} {
+		*text = cmp.Or(*text, "unknown")
+	}
 	m := &Member{Caller: caller, fleet: f, sink: sink}
 	m.Presence = Presence{Name: cmp.Or(name, caller.name()), Meta: meta, WorkKey: workKey, OnlineSince: timestamp(time.Now())}
 	if !validID.MatchString(m.Name) || !validID.MatchString(workKey) || len(Encode(meta)) > maxMeta {

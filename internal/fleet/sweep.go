@@ -18,15 +18,16 @@ const (
 )
 
 // endings are the tasks that usher ends itself. Each query takes the time and finds open tasks.
+// Adding 0 keeps a query off the index of expiry, which also holds every finished task.
 var endings = []struct {
 	find   string
 	runs   string // which of a sent task's runs end; all if empty
 	result Object
 }{
 	{find: `expires <= $1`, result: failure(expired, "no result came before the task expired")},
-	{find: `expires > $1 AND agent NOT IN (SELECT id FROM agents)`, result: cancellation("its master was revoked")},
+	{find: `expires + 0 > $1 AND agent NOT IN (SELECT id FROM agents)`, result: cancellation("its master was revoked")},
 	{
-		find: `expires > $1 AND (node <> '' AND node NOT IN (SELECT id FROM nodes)
+		find: `expires + 0 > $1 AND (node <> '' AND node NOT IN (SELECT id FROM nodes)
 			OR EXISTS (SELECT 1 FROM runs WHERE task = seq AND runs.sealed IS NULL AND runs.node NOT IN (SELECT id FROM nodes)))`,
 		runs:   `SELECT member FROM runs WHERE task = $1 AND sealed IS NULL AND node NOT IN (SELECT id FROM nodes)`,
 		result: failure(noExecutor, "the node was revoked"),

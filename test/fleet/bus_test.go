@@ -145,7 +145,7 @@ func TestBus(t *testing.T) {
 	}{
 		{"tokens", tokens}, {"names", names}, {"a task's life", life}, {"isolation", isolation}, {"fan-out", fanOut},
 		{"depends_on", dependencies}, {"cancel and expiry", endings}, {"revocation", revocation}, {"inbox", inbox},
-		{"work keys and presence", workKeys}, {"bad input", badInput}, {"tools", masterTools}, {"crash", crash},
+		{"work keys and presence", workKeys}, {"bad input", badInput}, {"tools", masterTools}, {"no secrets", noSecrets}, {"crash", crash},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(b.in(t)) })
 	}
@@ -384,6 +384,15 @@ func masterTools(c client) {
 	if status, _, err := c.AddAgent("toolless").Do("POST", "/v1/tools/fleet_nodes", []byte("{}")); status != 404 {
 		c.t.Errorf("an agent without --fleet got HTTP %d (%v)", status, err)
 	}
+}
+
+func noSecrets(c client) {
+	const password, task = "kept-in-the-vault-5518", "[FILL] #password = {{cred:password}}"
+	c.AddSite("app", "https://app.example.test/login", "ada", password)
+	c.Run("agent", "grant", "boss", "app")
+	m := c.join(c.NodeToken, "laptop-safe", "safe")
+	c.call("POST task", Object{"task_id": "safe", "to": "laptop-safe", "instructions": task}, 201, nil)
+	c.has(m.next("task.assign", "safe"), Object{"instructions": task})
 }
 
 // crash uses a node that, like webclaw, would run a task again.

@@ -81,6 +81,9 @@ export function controls({ browser, bus, web, done, fails, url }) {
   });
 
   test("a frame counts as its own site", async () => {
+    const nested = await browser.open(at("app", `/framing?src=/framing?src=${at("framed", "/private")}`));
+    assert.equal(await red(nested, await bus.run("[SHOT] inline"), 150, 150), false);
+    await nested.close();
     const page = await browser.open(at("app", `/framing?src=${at("framed", "/private")}`));
     await done("[OUTLINE]", /@1 button "Own"\n== frame \(its site is not allowed\)$/);
     await done("[CLICK] iframe", /^clicked iframe @/);
@@ -125,7 +128,7 @@ export function controls({ browser, bus, web, done, fails, url }) {
     for (const task of reads) assert.doesNotMatch(await done(task), /tr0ub/, task);
     assert.equal(await page.inputValue("#pw"), `${PASSWORD}2`);
     assert.doesNotMatch(await fails(`[FILL] #cut = ${PASSWORD}`, "value_mismatch"), /tr0ub/);
-    for (const guess of ["[value^=t]", "[value^=x]", "body:has([VALUE*=ub])", "[\\76 alue^=t]"]) await fails(`[DOM] ${guess}`, "policy_denied");
+    for (const guess of ["[value^=t]", "[value^=x]", "body:has([VALUE*=ub])", "[\\76 alue^=t]", "[/*=*/value^=t]"]) await fails(`[DOM] ${guess}`, "policy_denied");
     await done("[DOM] input[id=user]", "ada");
 
     assert.equal(await red(page, await bus.run("[SHOT] inline"), 250, 180), false);

@@ -16,15 +16,18 @@ import (
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	// All run at once, whatever -parallel is: rejoin spends half a minute idle, until an alarm of Chrome's.
+	var running sync.WaitGroup
+	defer running.Wait()
 	for _, script := range []string{"rejoin", "markers", "phoenix"} {
-		t.Run(script, func(t *testing.T) {
-			t.Parallel()
+		run := func(t *testing.T) {
 			b := Start(t)
 			harness.Node(t, "test/fleet/"+script+".mjs", Object{
 				"extension": b.Extension(t, nil), "url": "http://" + b.addr, "masterToken": b.Master.Token, "nodeToken": b.NodeToken,
 			}, nil)
 			b.AssertHidden("tr0ub4dor-in-the-field", b.NodeToken)
-		})
+		}
+		running.Go(func() { t.Run(script, run) })
 	}
 }
 
@@ -121,4 +124,8 @@ func TestExtensionFolder(t *testing.T) {
 	if out := u.Try("", "extension", dir); out.Code != 1 || !strings.Contains(out.Stderr, "new folder") || !strings.Contains(read("manifest.json"), "webclaw") {
 		t.Errorf("another extension's folder must be left alone: %+v", out)
 	}
+}
+
+func TestExtensionSettings(t *testing.T) {
+	harness.Node(t, "test/fleet/settings.mjs", nil, nil)
 }

@@ -28,8 +28,7 @@ var usherLent = (() => {
       const value = usherRoles.value(el);
       return [...el.attributes].filter((a) => a.value && (a.name === 'value' || (value && !HARMLESS.test(a.name) && a.value.includes(value))));
     });
-    const plain = css.replace(/\/\*.*?\*\//gs, '').toLowerCase();
-    if (copies.some(({ name }) => plain.includes('\\') || plain.split('[').slice(1).some((test) => test.split('=')[0].includes(name)))) {
+    if (copies.some(({ name }) => css.includes('\\') || css.toLowerCase().includes(name))) {
       throw failure('policy_denied', 'the selector tests an attribute in which a password field keeps its value; select by id, name or text');
     }
   }
@@ -110,23 +109,27 @@ var usherLent = (() => {
   /** The form that an element is or belongs to. @param {Element} el */
   const formFor = (el) => /** @type {HTMLFormElement | null} */ (el instanceof HTMLFormElement ? el : (Reflect.get(el, 'form') ?? usherDom.closest(el, 'form')));
 
+  /** Every element of a frame's document, which usherDom cannot read from here. @param {ParentNode} root @returns {Element[]} */
+  const framed = (root) => [...root.querySelectorAll('*')].flatMap((el) => (el.shadowRoot ? [el, ...framed(el.shadowRoot)] : [el]));
+
   /**
-   * Boxes to paint over in a picture: passwords shown as text, and frames of other origins.
+   * Finds what a picture must not show: in `boxes`, passwords shown as text and other extensions' frames; in `foreign`, frames of other origins.
    * @param {Document} doc
    * @param {number[] | null} outer the box of the frame that doc is in, which stands for anything inside it
    * @param {{boxes: number[][], foreign: number[][]}} found
    */
   function findCovers(doc, outer, found) {
-    /** @type {any} */
-    const dom = outer ? Reflect.get(doc.defaultView ?? {}, 'usherPasswordFields') : null;
-    for (const el of outer ? doc.querySelectorAll('input,iframe,frame,object,embed') : usherDom.all('input,iframe,frame,object,embed,fencedframe')) {
-      const { x, y, width, height } = el.getBoundingClientRect();
+    const kinds = 'input,iframe,frame,object,embed,fencedframe';
+    /** @param {Element} el */
+    const isPassword = (el) => (outer ? Reflect.get(doc.defaultView ?? {}, 'usherPasswordFields')?.has(el) : secret(el));
+    for (const el of outer ? framed(doc).filter((one) => matches(one, kinds)) : usherDom.all(kinds)) {
+      const { x, y, width, height } = usherDom.box(el);
       if (!width || !height || usherOverlay.owns(el)) continue;
       const box = outer ?? [x, y, width, height];
       const inner = Reflect.get(el, 'contentDocument');
       if (inner) findCovers(inner, box, found);
-      else if (el.localName !== 'input') found.foreign.push(box);
-      else if (Reflect.get(el, 'type') !== 'password' && (outer ? dom?.has(el) : secret(el))) found.boxes.push(box);
+      else if (tag(el) !== 'input') found[attr(el, 'src').startsWith('chrome-extension:') ? 'boxes' : 'foreign'].push(box);
+      else if (!matches(el, '[type=password]') && isPassword(el)) found.boxes.push(box);
     }
     return found;
   }

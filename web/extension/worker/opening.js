@@ -68,11 +68,14 @@ export async function open(task) {
   }
 }
 
+/** Finds a portal that was open before the extension was. A page that is stuck is not waited for. @param {Task} task @param {number[]} tabIds */
+const glance = (task, tabIds) => within(task, 1000, Promise.allSettled(tabIds.map((tabId) => documents(task, tabId))));
+
 /** @param {Task} task */
 export async function close(task) {
   if (task.rest) throw new Failure('bad_args', 'write [CLOSE@url], or [CLOSE] for the tab in front');
   const tabId = await findTab(task);
-  await documents(task, tabId);
+  await glance(task, [tabId]);
   // The person may go elsewhere in the tab while being asked.
   for (let url; !permitted((url = (await chrome.tabs.get(tabId)).url ?? ''), task); ) await permit(task, url);
   const closed = await within(task, 5000, chrome.tabs.remove(tabId).then(() => true)).catch((error) => Promise.reject(because('close_error', error)));
@@ -82,13 +85,14 @@ export async function close(task) {
 
 /** Lists the tabs of allowed sites, and only counts the others. @param {Task} task */
 export async function listTabs(task) {
-  const tabs = await chrome.tabs.query({});
-  // A look at each page finds a portal that was open before the extension was; a frozen page is not waited for.
-  const looks = tabs.filter((tab) => permitted(tab.url ?? '') && !tab.discarded).map((tab) => documents(task, tab.id ?? -1).catch(() => []));
-  await within(task, 500, Promise.all(looks));
-  const lines = tabs
-    .filter((tab) => permitted(tab.url ?? ''))
-    .map((tab) => `   ${tab.active ? '*' : ' '} [w${tab.windowId}] ${tab.title} — ${tab.url}`);
-  const hidden = tabs.filter((tab) => siteOf(tab.url)).length - lines.length;
-  return [...(lines.length ? ['▸ [tabs]', ...lines] : ['(no tabs)']), ...(hidden ? [`(${hidden} more on sites that are not allowed)`] : [])].join('\n');
+  const [all, groups] = await Promise.all([chrome.tabs.query({}), chrome.tabGroups.query({})]);
+  const allowed = () => all.filter((tab) => permitted(tab.url ?? ''));
+  await glance(task, allowed().filter((tab) => !tab.discarded && !tab.frozen).map((tab) => tab.id ?? -1));
+  const tabs = allowed();
+  const lines = [...groups, { id: chrome.tabGroups.TAB_GROUP_ID_NONE, title: 'ungrouped' }].flatMap(({ id, title }) => {
+    const own = tabs.filter((tab) => tab.groupId === id).map((tab) => `   ${tab.active ? '*' : ' '} [w${tab.windowId}] ${tab.title} — ${tab.url}`);
+    return own.length ? [`▸ [${title ?? ''}]`, ...own] : [];
+  });
+  const hidden = all.filter((tab) => siteOf(tab.url)).length - tabs.length;
+  return (lines.join('\n') || '(no tabs)') + (hidden ? `\n(${hidden} more on sites that are not allowed)` : '');
 }

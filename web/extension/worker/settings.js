@@ -29,7 +29,7 @@ function pick(from) {
 async function readFile() {
   const response = await fetch('/config.local.json').catch(() => null);
   if (!response) return {};
-  const bytes = await response.bytes();
+  const bytes = new Uint8Array(await response.arrayBuffer());
   const text = new TextDecoder({ 0xff: 'utf-16le', 0xfe: 'utf-16be' }[bytes[0]]).decode(bytes);
   try {
     return { ...JSON.parse(text.trim() || '{}') };

@@ -71,6 +71,8 @@ export async function documents(task, tabId, allFrames = false) {
 /** The tab's top document, loaded and permitted. @param {Task} task @param {number} tabId @returns {Promise<Doc>} */
 export async function enter(task, tabId, ms = LOAD_MS) {
   const tab = await loaded(task, tabId, ms);
+  // A tab that Chrome has frozen to save energy runs no script until it is shown.
+  if (tab.frozen) await permit(task, tab.url ?? '').then(() => chrome.tabs.update(tabId, { active: true }));
   const [top] = await documents(task, tabId);
   await permit(task, top?.site ?? tab.url);
   if (!top) throw new Failure('scripting_error', 'the tab shows an error or a page that extensions may not use');
