@@ -125,7 +125,9 @@ var refused = []struct{ why, methods string }{
 func withPageOnly(rules map[string]rule) map[string]rule {
 	for domain, names := range pageOnly {
 		for name := range strings.FieldsSeq(names) {
-			rules[domain+"."+name] = onPage()
+			if _, checked := rules[domain+"."+name]; !checked {
+				rules[domain+"."+name] = onPage()
+			}
 		}
 	}
 	return rules

@@ -128,6 +128,8 @@ func (f *Folder) Save(suggested string, content io.Reader) (string, error) {
 	if name == "." || !filepath.IsLocal(name) {
 		name = "download"
 	}
+	// File systems take 255 bytes. The end has the extension, so the start goes.
+	name = strings.ToValidUTF8(name[max(0, len(name)-240):], "")
 	return f.write(name, content, unusedName)
 }
 

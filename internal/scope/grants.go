@@ -29,6 +29,15 @@ func (g Grants) Named() site.Hosts {
 	return named
 }
 
+func (g Grants) authorities() (all []string) {
+	for _, s := range g.Sites {
+		if s.TLS.CA != "" {
+			all = append(all, s.TLS.CA)
+		}
+	}
+	return all
+}
+
 func (g Grants) rules() egress.Rules {
 	return egress.Rules{Agent: g.Name, Local: g.Named(), Only: g.OnlyHosts}
 }

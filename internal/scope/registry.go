@@ -25,6 +25,7 @@ import (
 var (
 	ErrRevoked = errors.New("this agent has been revoked")
 	ErrCrashed = errors.New("the browser stopped; connect again to start a new one")
+	ErrMoved   = errors.New("the browser was restarted to trust a new site's certificate authority; connect again")
 	ErrClosed  = errors.New("the browser context has been closed")
 )
 

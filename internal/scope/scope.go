@@ -52,6 +52,7 @@ type lease struct {
 	*tracker
 	release func()
 	ended   chan struct{}
+	trusted []string // the granted authorities when it began
 }
 
 func newScope(r *Registry, agentID string) *Scope {
@@ -84,7 +85,26 @@ func (s *Scope) refresh(ctx context.Context) error {
 	if before := s.policy.Swap(now); !reflect.DeepEqual(before.rules, now.rules) {
 		s.registry.config.Guard.Recheck()
 	}
+	if wanted := grants.authorities(); len(wanted) > 0 {
+		s.moveToTrust(ctx, wanted)
+	}
 	return context.Cause(s.life)
+}
+
+// moveToTrust leaves a browser that does not trust a newly granted site's
+// certificate authority, since Chromium reads them only when it starts.
+func (s *Scope) moveToTrust(ctx context.Context, wanted []string) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.lease == nil || !slices.ContainsFunc(wanted, func(ca string) bool { return !slices.Contains(s.lease.trusted, ca) }) {
+		return
+	}
+	if newest, release, err := s.registry.config.Keeper.Hold(ctx); err == nil {
+		defer release()
+		if newest != s.lease.browser {
+			s.letGo(ErrMoved)
+		}
+	}
 }
 
 func (s *Scope) end(why error) {
@@ -152,7 +172,7 @@ func (s *Scope) holdBrowser(ctx context.Context) error {
 		release()
 		return err
 	}
-	s.lease = &lease{t, release, make(chan struct{})}
+	s.lease = &lease{t, release, make(chan struct{}), s.Grants().authorities()}
 	go s.outliveCrash(s.lease)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"usher/test/fixture"
 	"usher/test/harness"
 	"usher/test/wire"
 )
@@ -99,6 +100,18 @@ func TestDoor(t *testing.T) {
 		pauser.Do("Browser.close", nil)
 		wantEnd(t, pauser, websocket.StatusNormalClosure, "")
 		harness.Eventually(t, "the tab's request", func() bool { return bytes.Contains(site.Received(), []byte("?paused")) })
+	})
+
+	t.Run("a private CA that is granted later is trusted", func(t *testing.T) {
+		bot, intranet := u.newAgent(t, "app"), fixture.Start(t, "private-ca")
+		c := bot.dial()
+		c.NewPage(site.Play).Eval("document.cookie = 'kept=1'")
+		u.addSite(t, "intranet", intranet)
+		h.With(t).Run("agent", "grant", bot.name, "intranet")
+		wantEnd(t, c, websocket.StatusGoingAway, "certificate authority")
+		page := bot.dial().NewPage(intranet.LoginURL)
+		page.Goto(site.Play)
+		wantIn(t, page.Eval("document.cookie"), "kept=1")
 	})
 
 	t.Run("crash", func(t *testing.T) {

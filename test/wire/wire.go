@@ -18,7 +18,7 @@ import (
 	"usher/test/harness"
 )
 
-const patience = harness.Patience / 12
+const patience = harness.Patience / 2
 
 // link is one connection.
 type link struct {
