@@ -68,7 +68,29 @@ func Find(data []byte, secret string) string {
 			return e.name
 		}
 	}
+	// Encoders disagree on what to escape, so the data is decoded instead.
+	if bytes.Contains(unescape(data), []byte(strings.ReplaceAll(secret, "+", " "))) {
+		return "URL-encoded"
+	}
 	return ""
+}
+
+// unescape decodes every %XX, passes over any other %, and makes each + a space.
+func unescape(data []byte) []byte {
+	out := make([]byte, 0, len(data))
+	for i := 0; i < len(data); i++ {
+		c := [1]byte{data[i]}
+		if c[0] == '%' && i+2 < len(data) {
+			if n, _ := hex.Decode(c[:], data[i+1:i+3]); n == 1 {
+				i += 2
+			}
+		}
+		if c[0] == '+' {
+			c[0] = ' '
+		}
+		out = append(out, c[0])
+	}
+	return out
 }
 
 type encoding struct{ name, text string }
@@ -82,10 +104,6 @@ func encodings(secret string) []encoding {
 	}
 	all := []encoding{
 		{"plain", secret},
-		{"URL-encoded", query},
-		{"URL-encoded", strings.ReplaceAll(query, "+", "%20")},
-		{"URL-encoded", strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(query)},
-		{"URL-encoded", url.PathEscape(secret)},
 		{"JSON", string(quoted[1 : len(quoted)-1])},
 		{"JSON", strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret)},
 		{"hex", hex.EncodeToString([]byte(secret))},

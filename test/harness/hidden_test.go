@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -16,7 +17,7 @@ func TestFindSeesThroughEncodings(t *testing.T) {
 		form := url.Values{before: {secret}}.Encode()
 		quoted, _ := json.Marshal(before + secret)
 		for _, carrier := range []string{
-			before + secret, form, string(quoted),
+			before + secret, form, string(quoted), url.PathEscape(secret), strings.ReplaceAll(form, "%21", "!"),
 			base64.StdEncoding.EncodeToString([]byte(before + secret + "\n")),
 			base64.RawURLEncoding.EncodeToString([]byte(form)),
 		} {
