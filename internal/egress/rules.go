@@ -25,7 +25,7 @@ type Rules struct {
 
 func (r Rules) names(t target) bool {
 	return slices.ContainsFunc(r.Local, func(h site.Host) bool {
-		return !h.Subdomains && site.Hosts{h}.MatchAddr(t.host, int(t.port))
+		return h.Name == t.host && !h.Subdomains && site.Hosts{h}.MatchAddr(t.host, int(t.port))
 	})
 }
 

@@ -4,14 +4,15 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/idna"
+	"usher/internal/site"
 )
 
-const longestName = 253
+// longestSpelling is DNS's longest name in the widest characters. It bounds the work of IDNA.
+const longestSpelling = 4 * 253
 
 // target is a destination in canonical form.
 type target struct {
@@ -27,29 +28,32 @@ func (t target) fails(reason Reason, cause error) *Error {
 	return &Error{Reason: reason, Addr: t.String(), cause: cause}
 }
 
-var (
-	validName = regexp.MustCompile(`^([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}$`)
-	// Some resolvers read 2130706433, 0x7f.1 and 0177.0.0.1 as addresses.
-	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
-	// Unlike idna.Lookup, this accepts the underscores that real names have.
-	nameMapping = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-)
-
 func parseTarget(host, port string) (target, *Error) {
 	t := target{port: parsePort(port)}
 	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
 		t.host = addr.Unmap().String()
-	} else if len(host) <= 4*longestName {
-		name, err := nameMapping.ToASCII(host)
-		name = strings.TrimSuffix(name, ".")
-		if err == nil && len(name) <= longestName && validName.MatchString(name) && !endsInNumber.MatchString(name) {
-			t.host = name
-		}
+	} else {
+		t.host = canonicalName(host)
 	}
 	if t.host == "" || t.port == 0 {
 		return t, badName(net.JoinHostPort(host, port))
 	}
 	return t, nil
+}
+
+// canonicalName returns "" for what is not a name. That includes numbers such as
+// 2130706433 and 0x7f.1, which resolvers read as addresses, each in its own way.
+func canonicalName(host string) string {
+	if len(host) > longestSpelling {
+		return ""
+	}
+	name, err := site.CanonicalName(host)
+	_, notAddr := netip.ParseAddr(name)
+	tooLong := func(label string) bool { return len(label) > 63 }
+	if err != nil || notAddr == nil || slices.ContainsFunc(strings.Split(name, "."), tooLong) {
+		return ""
+	}
+	return name
 }
 
 // badName quotes what a page wrote, which may end up in the owner's terminal.
