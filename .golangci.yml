@@ -44,24 +44,28 @@ linters:
             - {pkg: usher/internal/hosted$, desc: it is in a higher layer}
             - {pkg: usher/internal/bus, desc: it is in a higher layer}
         layer-work:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,demo,hands,audio,fleet}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,detect,demo,hands,audio,fleet}/**"]
           deny:
+            - {pkg: usher/internal/demo, desc: it is in a higher layer}
+            - {pkg: usher/internal/detect, desc: it is in a higher layer}
             - {pkg: usher/internal/owner, desc: it is in a higher layer}
             - {pkg: usher/internal/importer, desc: it is in a higher layer}
             - {pkg: usher/internal/session, desc: it is in a higher layer}
             - {pkg: usher/internal/cleanroom, desc: it is in a higher layer}
             - {pkg: usher/internal/hands, desc: it is in a higher layer}
+            - {pkg: usher/internal/probe, desc: it is in a higher layer}
+            - {pkg: usher/internal/view, desc: it is in a higher layer}
             - {pkg: usher/internal/audio, desc: it is in a higher layer}
             - {pkg: usher/internal/fleet, desc: it is in a higher layer}
         layer-browser:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,demo,hands,audio,fleet,scope,page,browser,egress}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,detect,demo,hands,audio,fleet,scope,page,browser,egress}/**"]
           deny:
             - {pkg: usher/internal/scope, desc: it is in a higher layer}
             - {pkg: usher/internal/page, desc: it is in a higher layer}
             - {pkg: usher/internal/browser, desc: it is in a higher layer}
             - {pkg: usher/internal/egress, desc: it is in a higher layer}
         layer-trust:
-          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,demo,hands,audio,fleet,scope,page,browser,egress,access,vault,mail,password,site}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,server,gate,tools,portal,hosted,bus,owner,importer,session,cleanroom,probe,view,detect,demo,hands,audio,fleet,scope,page,browser,egress,access,vault,mail,password,site}/**"]
           deny:
             - {pkg: usher/internal/access, desc: it is in a higher layer}
             - {pkg: usher/internal/vault, desc: it is in a higher layer}
@@ -71,10 +75,14 @@ linters:
 
         # ... or rightwards within one. Doors never import each other.
         right-of-cli: {files: ["**/internal/server/**", "!$test"], deny: [{pkg: usher/internal/cli, desc: imports point rightwards}]}
-        right-of-owner: {files: ["**/internal/{importer,session,cleanroom,probe,view,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/owner, desc: imports point rightwards}]}
-        right-of-importer: {files: ["**/internal/{session,cleanroom,probe,view,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/importer, desc: imports point rightwards}]}
-        right-of-session: {files: ["**/internal/{cleanroom,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/session, desc: imports point rightwards}]}
-        right-of-cleanroom: {files: ["**/internal/{hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/cleanroom, desc: imports point rightwards}]}
+        right-of-owner: {files: ["**/internal/{importer,session,cleanroom,probe,view,detect,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/owner, desc: imports point rightwards}]}
+        right-of-importer: {files: ["**/internal/{session,cleanroom,probe,view,detect,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/importer, desc: imports point rightwards}]}
+        right-of-session: {files: ["**/internal/{cleanroom,probe,view,detect,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/session, desc: imports point rightwards}]}
+        right-of-cleanroom: {files: ["**/internal/{probe,view,detect,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/cleanroom, desc: imports point rightwards}]}
+        right-of-probe: {files: ["**/internal/{view,detect,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/probe, desc: imports point rightwards}]}
+        right-of-view: {files: ["**/internal/{detect,demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/view, desc: imports point rightwards}]}
+        right-of-detect: {files: ["**/internal/{demo,hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/detect, desc: imports point rightwards}]}
+        right-of-demo: {files: ["**/internal/{hands,audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/demo, desc: imports point rightwards}]}
         right-of-hands: {files: ["**/internal/{audio,fleet}/**", "!$test"], deny: [{pkg: usher/internal/hands, desc: imports point rightwards}]}
         right-of-audio: {files: ["**/internal/fleet/**", "!$test"], deny: [{pkg: usher/internal/audio, desc: imports point rightwards}]}
         right-of-scope: {files: ["**/internal/{page,browser,egress}/**", "!$test"], deny: [{pkg: usher/internal/scope, desc: imports point rightwards}]}

@@ -5,6 +5,7 @@ package apps
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql"
 	"fmt"
 	"io"
@@ -77,8 +78,9 @@ type App struct {
 	t   testing.TB
 	dir string
 
-	mu    sync.Mutex
-	posts [][]byte
+	mu            sync.Mutex
+	posts         [][]byte
+	authorization string
 }
 
 // Start runs the app on 127.0.0.1 until the test ends. env goes to its script.
@@ -145,14 +147,24 @@ func (a *App) freePort() string {
 }
 
 func (a *App) record(r *http.Request) {
-	if r.Method != http.MethodPost {
-		return
+	var body []byte
+	if r.Method == http.MethodPost {
+		body, _ = io.ReadAll(r.Body) // the app refuses what broke off
+		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	body, _ := io.ReadAll(r.Body) // the app refuses what broke off
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.posts = append(a.posts, body)
+	if body != nil {
+		a.posts = append(a.posts, body)
+	}
+	a.authorization = cmp.Or(r.Header.Get("Authorization"), a.authorization)
+}
+
+// Authorization returns the last such header that the app was sent.
+func (a *App) Authorization() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.authorization
 }
 
 // Posts returns the body of every POST that holds the text, plain or encoded.

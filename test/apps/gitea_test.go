@@ -8,6 +8,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -88,4 +89,40 @@ func TestGiteaWithPasskey(t *testing.T) {
 		t.Errorf("Gitea was sent %d signatures, want 2", signed)
 	}
 	u.AssertHidden(Password)
+}
+
+func TestGiteaFromSignUpToAPI(t *testing.T) {
+	u := harness.New(t)
+	app := StartGiteaWithMail(t, u)
+	u.Apply(app.SignupSite("grace"))
+	bot := u.AddAgent("bot", "grace", "grace-token")
+	u.Serve()
+
+	bot.Want("registered", "begin_credential_registration", harness.Args{"site_id": "grace"})
+	// Gitea shows the settings only to an account that is confirmed.
+	if seen := bot.Visit("", app.URL+app.Private, app.Selector); !strings.Contains(seen.Text, "Public Profile") {
+		t.Errorf("the agent is not signed in to a confirmed account:\n%s", seen.Text)
+	}
+	for range 2 {
+		bot.Want("captured", "begin_credential_capture", harness.Args{"site_id": "grace-token"})
+	}
+	if made := app.Posts("read:user"); len(made) != 1 {
+		t.Errorf("asking twice made %d tokens", len(made))
+	}
+	if got := bot.Get("grace-token", "/api/v1/user"); got.HTTPStatus != http.StatusOK || !strings.Contains(got.Body, `"login":"grace"`) {
+		t.Errorf("the API answered %s", got.Raw)
+	}
+
+	// Gitea accepts the stored password, so it is the one that Gitea received.
+	u.Run("site", "logout", "grace")
+	app.KillSessions()
+	wantFill(bot, "grace", "filled")
+
+	form, err := url.ParseQuery(app.Posts("retype=")[0])
+	app.must(err)
+	token, ok := strings.CutPrefix(app.Authorization(), "token ")
+	if !ok {
+		t.Fatalf("the API was sent %q", token)
+	}
+	u.AssertHidden(form.Get("password"), token)
 }
