@@ -2,22 +2,18 @@ package gate
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"usher/internal/browser"
 	"usher/internal/cdp"
+	"usher/test/wire"
 )
 
 // reviewed is the Chromium against whose protocol the table was last read.
@@ -37,22 +33,11 @@ type protocol struct {
 
 // askProtocol opens a debugging port, the only way in which Chromium describes itself.
 func askProtocol(t *testing.T) (p protocol, version int) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	profile := t.TempDir()
-	b, err := browser.Launch(ctx, browser.Options{Flags: []string{"--remote-debugging-port=0", "--user-data-dir=" + profile}})
-	check(t, err)
-	defer b.Close()
+	b, addr, _ := wire.Chromium(t)
 	_, after, _ := strings.Cut(b.Product, "/")
-	_, err = fmt.Sscanf(after, "%d", &version)
+	_, err := fmt.Sscanf(after, "%d", &version)
 	check(t, err)
-	var port string
-	for written := false; !written; time.Sleep(20 * time.Millisecond) {
-		check(t, ctx.Err())
-		text, _ := os.ReadFile(filepath.Join(profile, "DevToolsActivePort"))
-		port, _, written = strings.Cut(string(text), "\n")
-	}
-	response, err := http.Get("http://127.0.0.1:" + port + "/json/protocol")
+	response, err := http.Get("http://" + addr + "/json/protocol")
 	check(t, err)
 	defer response.Body.Close()
 	check(t, json.UnmarshalRead(response.Body, &p))

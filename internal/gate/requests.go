@@ -93,6 +93,8 @@ func (h header) checkRequest() error {
 	switch strings.ReplaceAll(strings.ToLower(strings.TrimSpace(h.Name)), "_", "-") {
 	case "host", ":authority", ":method":
 		return fmt.Errorf("the %s header cannot be set: it could take the site's cookies to another server", h.Name)
+	case "content-length", "transfer-encoding":
+		return fmt.Errorf("the %s header cannot be set: a false length makes the next request, cookies and all, this one's body", h.Name)
 	case "x-http-method", "x-http-method-override", "x-method-override":
 		if echoes(h.Value) {
 			return errEcho

@@ -125,9 +125,11 @@ func (s *session) onDetached(m cdp.Message) {
 	s.emit(m.Method, m.Body)
 }
 
-func (s *session) ended() bool {
+func (s *session) ended() bool { return isClosed(s.Done()) }
+
+func isClosed(channel <-chan struct{}) bool {
 	select {
-	case <-s.Done():
+	case <-channel:
 		return true
 	default:
 		return false

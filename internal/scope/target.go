@@ -33,6 +33,7 @@ type Target struct {
 	announced bool
 	holds     int // while above zero, the new target runs no script
 	dialog    bool
+	probe     chan struct{} // of the question that the tab has yet to answer
 }
 
 type targetInfo struct {
@@ -150,6 +151,27 @@ func (t *Target) prepare(session *cdp.Session) {
 	}
 	t.announce()
 	close(t.ready)
+}
+
+// Answering returns a channel that is closed once a tab has run a script, or has gone.
+func (t *Target) Answering() <-chan struct{} {
+	s := t.Context.Scope
+	s.mu.Lock()
+	asked, session := t.probe != nil, t.session
+	if !asked {
+		t.probe = make(chan struct{})
+	}
+	probe := t.probe
+	s.mu.Unlock()
+	if !asked {
+		session.Send("Runtime.evaluate", []byte(`{"expression":"0"}`), func(cdp.Message) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			t.probe = nil
+			close(probe)
+		})
+	}
+	return probe
 }
 
 func (t *Target) followDialogs(m cdp.Message) {

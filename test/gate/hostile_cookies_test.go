@@ -98,6 +98,7 @@ func cookiesByEcho(t *testing.T, s *scene, mallory *agent) {
 		change["requestId"] = id
 		page.Refused("usher refused", "Fetch.continueRequest", change)
 	}
+	page.Refused("false length", "Network.setExtraHTTPHeaders", params{"headers": params{"Content-Length": "777"}})
 	page.Refused("echo", "Network.setExtraHTTPHeaders", params{"headers": params{"x-http-method-override": "TRACE"}})
 	page.Refused("another server", "Network.setExtraHTTPHeaders", params{"headers": params{"Host": s.site.otherHost()}})
 	page.Do("Fetch.continueRequest", params{"requestId": id, "method": "PUT", "headers": []params{{"name": "X-Extra", "value": "1"}}})

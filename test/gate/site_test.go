@@ -58,6 +58,7 @@ func startPlayground(t testing.TB) playground {
 		"Set-Cookie", "shut="+protected+"; Path=/; HttpOnly",
 		"Set-Cookie", "elsewhere="+protected+"; Path=/play/elsewhere; hTTPoNLY",
 		"Set-Cookie", "blocked="+protected+"; Domain=example.invalid; HttpOnly",
+		"Set-Cookie", "foreign="+protected+"; Domain=é.invalid; HttpOnly",
 		"Set-Cookie", "lax="+protected+"; SameSite=None; HttpOnly",
 		"Set-Cookie", "__Host-bad="+protected+"; Path=/play; HttpOnly",
 		"Set-Cookie", "huge="+protected+strings.Repeat("x", 4100)+"; HttpOnly")
