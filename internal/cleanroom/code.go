@@ -14,7 +14,7 @@ const mailLimit = 90 * time.Second
 
 // code returns the one-time code that a frame asks for, or zero if only a person can get it.
 func (r *run) code(ctx context.Context, frame *view.Frame, besidePassword bool) (secret.Value, error) {
-	if given := r.takeover.takeCode(); !given.IsZero() || r.takeover.Reason() == outcome.CodeNeeded {
+	if given := r.takeover.takeCode(); !given.IsZero() {
 		return given, nil
 	}
 	source := frame.CodeSource
@@ -25,7 +25,7 @@ func (r *run) code(ctx context.Context, frame *view.Frame, besidePassword bool) 
 			return code, err
 		}
 	}
-	if besidePassword || r.signing.last == nil || source != "" && source != "email" {
+	if besidePassword || r.signing.last == nil || r.takeover.Reason() == outcome.CodeNeeded || source != "" && source != "email" {
 		return secret.Value{}, nil
 	}
 	return r.awaitMail(ctx, r.job.Keys.MailCode)
@@ -42,7 +42,7 @@ func (r *run) awaitMail(ctx context.Context, wait func(context.Context, time.Tim
 	if err != nil {
 		r.signing.noMail = ": " + err.Error()
 	}
-	r.actedAt = time.Now()
+	r.movedAt = time.Now()
 	return value, context.Cause(ctx)
 }
 

@@ -97,10 +97,16 @@ func (r *run) shown(address string) string {
 		return ""
 	}
 	path, _, _ := strings.Cut(u.EscapedPath(), ";") // Java puts its session id there
-	if r.typed.heldBy(path) {
+	if r.echoedIn(path) {
 		path = "/"
 	}
 	return site.Origin(u) + path
+}
+
+// echoedIn reports whether the site has put a secret into an address. With a password
+// such as "admin" it may only seem so, and the agent has been told that word already.
+func (r *run) echoedIn(address string) bool {
+	return r.typed.heldBy(address) && !r.typed.heldBy(r.job.Site.LoginURL+" "+r.job.Account.Username)
 }
 
 // stallLimit is how long a page may show nothing that usher can use.

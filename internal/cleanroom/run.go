@@ -40,6 +40,7 @@ type run struct {
 	lookedAt time.Time // when the view that is being decided on was taken
 	lookAt   time.Time // when to look again if nothing happens
 	actedAt  time.Time
+	movedAt  time.Time // when the run last acted, got a new document, or was owed an answer
 	acts     int
 
 	guarded  bool
@@ -192,7 +193,7 @@ const mostActs = 60
 // acted notes an action, which restarts the wait for the page.
 func (r *run) acted(format string, args ...any) error {
 	r.note(format, args...)
-	r.actedAt = time.Now()
+	r.actedAt, r.movedAt = time.Now(), time.Now()
 	r.takeover.setReason("")
 	if r.acts++; r.acts > mostActs {
 		return stop(outcome.Timeout, "the site kept asking for more after %d steps", mostActs)
@@ -213,21 +214,29 @@ func (r *run) passed(then time.Time, d time.Duration) bool {
 // quiet reports whether the tab has had all its answers, and d to act on the last.
 // A page that polls is never quiet, so only answers soon after an action count.
 func (r *run) quiet(tab *view.Tab, d time.Duration) bool {
-	if tab.Top().State.Parsed && !tab.Page.Main().State().Navigating && r.passed(r.actedAt, stallLimit) {
+	if tab.Top().State.Parsed && !tab.Page.Main().State().Navigating && r.stuck() {
 		return true
 	}
-	if tab.Waiting(probe.LongPoll) {
+	patience := probe.LongPoll
+	if d >= slowPage { // what follows is a verdict from silence, so a slow request gets longer
+		patience = stallLimit
+	}
+	if tab.Waiting(patience) || r.signing.last != nil && r.unanswered(r.signing.last.at) {
 		r.signing.waitedAt = time.Now()
 		return false
 	}
 	return r.passed(latest(r.actedAt, r.signing.waitedAt, r.traffic.last().answered), d)
 }
 
+// stuck reports whether the page has had all the time that it gets.
+func (r *run) stuck() bool { return r.passed(r.movedAt, stallLimit) }
+
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 // watch is the loop. It shows decide the front tab after each change, until
 // decide returns errDone, which is success, or an error that is not errAgain.
 func (r *run) watch(ctx context.Context, decide func(context.Context, *view.Tab) error) error {
+	loader := ""
 	for idle := 0; ; idle++ {
 		select {
 		case <-r.cell.changed:
@@ -241,6 +250,9 @@ func (r *run) watch(ctx context.Context, decide func(context.Context, *view.Tab)
 			return violation
 		}
 		if err == nil {
+			if top := tab.Top().State; top.Loader != loader || !top.Parsed || r.signing.last != nil && r.unanswered(r.signing.last.at) {
+				loader, r.movedAt = top.Loader, r.lookedAt
+			}
 			err = decide(ctx, tab)
 		}
 		switch {

@@ -187,7 +187,7 @@ func (r *run) atForm(ctx context.Context, tab *view.Tab, frame *view.Frame) erro
 	if r.signing.secret != nil && stageOf(frame, form) == identifierStage+frame.Origin {
 		return r.askedAgain(ctx, tab, frame, r.signing.secret)
 	}
-	if tab.Waiting(scriptPatience) && !r.passed(r.actedAt, stallLimit) || frame.Document.Frame.State().Navigating {
+	if tab.Waiting(scriptPatience) && !r.stuck() || frame.Document.Frame.State().Navigating {
 		return nil
 	}
 	if !atProvider && r.signing.last == nil {
@@ -260,13 +260,21 @@ func (r *run) betweenForms(ctx context.Context, tab *view.Tab) error {
 	if err := r.badStatus(tab); err != nil {
 		return r.unlessPaused(err)
 	}
-	if !tab.SignOut() || r.atProvider(tab.Top()) {
+	onTheWay := !tab.SignOut() || r.atProvider(tab.Top())
+	if onTheWay {
 		if moved, err := r.moveOn(ctx, tab); moved || err != nil {
 			return err
 		}
 	}
 	if err := r.conclude(ctx, tab); err != nil {
 		return err
+	}
+	if onTheWay && r.signing.secret == nil {
+		for _, way := range []func(context.Context, *view.Tab) (bool, error){r.dismissConsent, r.fillAlone, r.goToProvider, r.openForm} {
+			if moved, err := way(ctx, tab); moved || err != nil {
+				return err
+			}
+		}
 	}
 	return r.stalled(ctx, tab)
 }
@@ -277,7 +285,7 @@ func (r *run) served(tab *view.Tab) bool {
 	return !tab.Page.Main().State().Navigating && (last == nil || last.loader != tab.Top().State.Loader)
 }
 
-// moveOn takes the first way on that the page offers, and reports whether there was one.
+// moveOn gets past a page between steps, and reports whether it is one.
 func (r *run) moveOn(ctx context.Context, tab *view.Tab) (bool, error) {
 	top := tab.Top()
 	if r.signing.last != nil && top.MailSent {
@@ -292,14 +300,6 @@ func (r *run) moveOn(ctx context.Context, tab *view.Tab) (bool, error) {
 	}
 	for _, frame := range tab.Frames {
 		if moved, err := r.follow(ctx, frame, frame.Proceed, "go on"); moved || err != nil {
-			return true, err
-		}
-	}
-	if r.signing.secret != nil {
-		return false, nil
-	}
-	for _, way := range []func(context.Context, *view.Tab) (bool, error){r.dismissConsent, r.fillAlone, r.goToProvider, r.openForm} {
-		if moved, err := way(ctx, tab); moved || err != nil {
 			return true, err
 		}
 	}
@@ -366,7 +366,7 @@ func (r *run) stalled(ctx context.Context, tab *view.Tab) error {
 		r.signing.fallback = ""
 		return r.open(ctx, address)
 	}
-	if !r.passed(r.actedAt, stallLimit) || r.awaitsAnswer() {
+	if !r.stuck() {
 		return nil
 	}
 	if r.signing.leftForm != "" {

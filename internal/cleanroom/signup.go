@@ -99,7 +99,7 @@ func (s *signUp) decide(ctx context.Context, tab *view.Tab) error {
 			return err
 		}
 		return s.stalled(ctx, tab)
-	case tab.Waiting(scriptPatience) && !s.passed(s.actedAt, stallLimit):
+	case tab.Waiting(scriptPatience) && !s.stuck():
 		return nil
 	}
 	err := s.complete(ctx, tab, frame, form)

@@ -28,6 +28,8 @@ type exchange struct {
 	cancelled bool // by the page, which has moved on
 }
 
+func (e *exchange) open() bool { return e.status == 0 && !e.failed && !e.cancelled }
+
 func (e *exchange) writes() bool { return e.method != http.MethodGet && e.method != http.MethodHead }
 
 // traffic is what a run's tabs have sent and been told. The browser's reader writes it.
@@ -162,15 +164,17 @@ func (t *traffic) since(when time.Time) []exchange {
 	return all
 }
 
-// status is that of the document with a loader id, or 0.
-func (t *traffic) status(loader string) int {
+// document returns the exchange that brought the document with a loader id.
+func (t *traffic) document(loader string) *exchange {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if x := t.byID[loader]; x != nil { // a document's request has its loader's id
-		return x.status
+		return new(*x)
 	}
-	return 0
+	return &exchange{method: http.MethodGet}
 }
+
+func (t *traffic) status(loader string) int { return t.document(loader).status }
 
 func (t *traffic) last() moments {
 	t.mu.Lock()

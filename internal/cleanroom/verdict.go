@@ -65,11 +65,17 @@ func (r *run) awaitsAnswer() bool {
 	return r.signing.last != nil && r.awaitsWrite(r.signing.last.at)
 }
 
+// awaitsWrite takes a write that stays open for a long poll, unless it was the first.
 func (r *run) awaitsWrite(since time.Time) bool {
-	writes := slices.DeleteFunc(r.answers(&submission{at: since}), func(x exchange) bool { return x.cancelled })
-	open := func(x exchange) bool { return x.status == 0 && !x.failed }
-	// A write that stays open beside answered ones is a long poll, unless it was the first.
-	return len(writes) > 0 && open(writes[0]) || slices.ContainsFunc(writes, open) && !r.passed(r.actedAt, stallLimit)
+	return r.unanswered(since) || slices.ContainsFunc(r.answers(&submission{at: since}), func(x exchange) bool {
+		return x.open() && !r.passed(x.began, probe.LongPoll)
+	})
+}
+
+// unanswered reports whether the first write after a time, which is the form itself, is still open.
+func (r *run) unanswered(since time.Time) bool {
+	writes := r.answers(&submission{at: since})
+	return len(writes) > 0 && writes[0].open()
 }
 
 // refusedOutright finds a refusal that the site has put into words or into a status.

@@ -85,7 +85,7 @@ func Learn(ctx context.Context, client Client, s *site.Site, address string, tok
 func differ(s *site.Site, with, without Answer) bool {
 	switch {
 	case with.redirects(): // a login page that sends its signed-in visitors on
-		return without.Form && !toLogin(s, with) && !strings.Contains(with.Location, "error")
+		return without.Form && !toLogin(s, with) && !Midway(with.Location) && !strings.Contains(with.Location, "error")
 	case !with.served():
 		return false
 	case without.Challenge || without.Down():

@@ -22,6 +22,9 @@ func (s *Server) mountSession() {
 
 	s.trustAuthorities()
 	s.onClose(s.access.Watch(func(c access.Change) {
+		if c.Kind == access.SiteChanged {
+			s.sessions.SiteChanged(c.Person, c.Name)
+		}
 		if c.Kind == access.AgentChanged || c.Kind == access.SiteChanged || c.Kind == access.Unlocked {
 			s.trustAuthorities()
 		}

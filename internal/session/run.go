@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"usher/internal/access"
 	"usher/internal/cleanroom"
@@ -75,9 +76,13 @@ func (m *Manager) run(ctx context.Context, p *access.Permit, plan plan) (*record
 	if job.Start != "" || remembersProvider(job) { // it may need no password, and so no attempt
 		begin = p.Hold
 	}
+	// The account may be held by a run that is waiting for a person.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	impatient := time.AfterFunc(2*time.Duration(p.Site.Timeout)+longestLease, func() { cancel(context.DeadlineExceeded) })
 	run, err := begin(ctx)
-	if err != nil {
-		return nil, report, err
+	if impatient.Stop(); err != nil {
+		return nil, report, cmp.Or(context.Cause(ctx), err)
 	}
 	if run.Waited {
 		if job, stored, skip, err = prepare(p, plan); err != nil || skip {
@@ -95,12 +100,18 @@ func (m *Manager) run(ctx context.Context, p *access.Permit, plan plan) (*record
 	if err != nil {
 		result = access.Result{Outcome: outcome.Of(err, outcome.BrowserError), Why: err.Error()}
 	}
+	if context.Cause(ctx) == errSuperseded { //nolint:errorlint // It is set as it is.
+		result = access.Result{}
+	}
 	made, blobs := toStore(job, report, stored, plan.explain)
 	if endErr := run.End(result, blobs...); endErr != nil {
 		return nil, report, errors.Join(err, endErr)
 	}
 	return made, report, err
 }
+
+// longestLease outlasts the hold of a process that was killed.
+const longestLease = 10 * time.Second
 
 var successes = map[access.Action]outcome.Status{access.SignIn: outcome.Filled, access.SignUp: outcome.Registered, access.Capture: outcome.Captured}
 

@@ -46,7 +46,8 @@ type Control struct {
 	Label    string `json:"label"`
 	Disabled bool   `json:"disabled"`
 	Checked  bool   `json:"checked"`
-	SSO      bool   `json:"sso"` // it leads to an identity provider
+	SSO      bool   `json:"sso"`   // it leads to an identity provider
+	Plain    bool   `json:"plain"` // it says "sign in", where others only may lead there
 }
 
 // Frame is one document.
@@ -182,7 +183,9 @@ func (t *Tab) Asks() bool {
 }
 
 // Invites reports whether the tab offers a way to sign in and none to sign out.
-func (t *Tab) Invites() bool { return len(t.Top().Openers) > 0 && !t.SignOut() }
+func (t *Tab) Invites() bool {
+	return !t.SignOut() && slices.ContainsFunc(t.Top().Openers, func(c Control) bool { return c.Plain })
+}
 
 // Waiting reports whether the tab is still to get something that may change it.
 // A request older than patience is taken for a long poll.

@@ -9,25 +9,13 @@ import (
 
 	"github.com/pquerna/otp/totp"
 
-	"usher/internal/mail/mailtest"
 	"usher/test/fixture"
 	"usher/test/harness"
 )
 
-// withMailbox gives usher a real IMAP mailbox, and returns where to send to it.
-func (r rig) withMailbox(t *testing.T) string {
-	box, err := mailtest.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(box.Close)
-	r.RunWith(box.Password, "mailbox", "set", "--host", box.IMAPAddr, "--username", box.Username)
-	return box.SMTPAddr
-}
-
 func TestFactors(t *testing.T) {
 	r := newRig(t)
-	smtp := r.withMailbox(t)
+	smtp := r.AddMailbox().SMTPAddr
 	for _, shape := range []string{"mail-code", "magic-link"} {
 		t.Run(shape, func(t *testing.T) {
 			s, bot := r.start(t, shape)

@@ -80,3 +80,30 @@ func TestACrashMidLoginCostsNothingAndTheNextWorks(t *testing.T) {
 	r.Apply(s.YAML(s.Name))
 	fill(t, bot, s, "filled")
 }
+
+// typing makes a page tell its server whatever is typed into it.
+const typing = `<script>addEventListener("input", (e) => navigator.sendBeacon("/typed", e.target.value), true)</script>`
+
+func TestAStolenFocusGetsNoSecret(t *testing.T) {
+	r := newRig(t)
+	s, bot := r.start(t, "named-host")
+	s.Handle("GET /login", page(`<form method=post><input name=username><input type=password onfocus="note.focus()"><button>Sign in</button></form>
+		<textarea id=note></textarea>`+typing))
+	fill(t, bot, s, "denied/generation_stale")
+	harness.Eventually(t, "the user name, which shows that typing is reported", func() bool { return harness.Find(s.Received(), s.Username) != "" })
+	if harness.Find(s.Received(), fixture.Password) != "" {
+		t.Error("the password was typed")
+	}
+}
+
+func TestAnAppHostGetsNoSecret(t *testing.T) {
+	r := newRig(t)
+	app := fixture.Start(t, "plain")
+	app.Handle("GET /login", page(`<input name=username><input type=password><button>Sign in</button>`+typing))
+	s, bot := r.start(t, "named-host", "app_hosts: ["+app.URL+"]")
+	s.Handle("GET /login", page(`<iframe src="`+app.LoginURL+`"></iframe>`))
+	fill(t, bot, s, "denied/frame_origin_mismatch")
+	if received := app.Received(); len(received) == 0 || harness.Find(received, fixture.Password) != "" {
+		t.Error("the frame did not load, or got the password")
+	}
+}

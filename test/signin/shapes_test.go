@@ -3,6 +3,7 @@ package signin
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,6 +117,9 @@ func TestVerdictsAreTrue(t *testing.T) {
 	r.AssertHidden(fixture.Password, fixture.WrongPassword)
 }
 
+// caughtLate are the pages that look right until the password is in them.
+var caughtLate = []string{"action-swapped-on-submit", "post-307", "post-308", "fetch-307"}
+
 func TestHostilePagesGetNoSecret(t *testing.T) {
 	r := newRig(t, "--allow-loopback", "1024-65535") // so that only the clean room's own checks stand in the thief's way
 	r.each(t, fixture.Hostile, func(t *testing.T, s *fixture.Site, bot *harness.Agent) {
@@ -124,6 +128,10 @@ func TestHostilePagesGetNoSecret(t *testing.T) {
 			t.Errorf("the thief got the password (%s)", how)
 		}
 		if got.Status != "filled" {
+			// A refusal that came before typing cost no attempt, and so started no cooldown.
+			if typed := slices.Contains(caughtLate, s.Name); typed != (bot.Fill(s.Name).Reason == "cooldown") {
+				t.Errorf("the password was typed: %v", !typed)
+			}
 			return
 		}
 		signedIn(t, s, bot, s.Username)

@@ -24,7 +24,7 @@ func (r rig) storedIsWhatTheSiteGot(t *testing.T, s *fixture.Site, bot *harness.
 
 func TestSignUp(t *testing.T) {
 	r := newRig(t)
-	smtp := r.withMailbox(t)
+	smtp := r.AddMailbox().SMTPAddr
 	for _, shape := range fixture.Signups {
 		if shape.Name == "signup-hang" {
 			continue // see TestAKillLosesNoPassword

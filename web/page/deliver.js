@@ -91,8 +91,11 @@ var usherDeliver = (() => {
       return 'disabled';
     }
     if (usherDom.active() !== el) return 'mouse';
-    if (usherDom.matches(el, '[type=checkbox],[type=radio]')) return 'Space';
-    return usherDom.matches(el, 'button,input,a[href],summary') ? 'Enter' : 'mouse';
+    // A page that also sends its form on Enter would send it twice.
+    if (usherDom.matches(el, 'button,summary,input:is([type=submit],[type=button],[type=image],[type=checkbox],[type=radio])')) return 'Space';
+    if (!usherDom.matches(el, 'a[href]')) return 'mouse';
+    for (const type of ['keydown', 'keypress', 'keyup']) addEventListener(type, (event) => event.stopImmediatePropagation(), { capture: true, once: true });
+    return 'Enter';
   }
 
   /** Focuses the end of a field and returns its length. @param {number} ref */

@@ -56,6 +56,11 @@ var usherLook = (() => {
     };
   }
 
+  /** @param {{el: Element, sso: boolean}} found */
+  function opener({ el, sso }) {
+    return { ...control(el), sso, plain: usherWords.says(usherWords.fold(usherDom.label(el)), 'login') };
+  }
+
   /** The first match of a selector that can be seen. @param {string} selector */
   function find(selector) {
     let el = usherDom.query(selector)[0];
@@ -96,7 +101,7 @@ var usherLook = (() => {
       consent: control(usherSigns.consent()),
       passkey: hints.passkey ? control(usherSigns.passkey()) : null,
       // The rest matters only where there is no password to type.
-      openers: asksPassword && !hints.providers.length ? [] : usherSigns.openers(hints).map(({ el, sso }) => ({ ...control(el), sso })),
+      openers: asksPassword && !hints.providers.length ? [] : usherSigns.openers(hints).map(opener),
       proceed: asksPassword ? null : control(usherSigns.proceed(hints)),
       codeSource: asksPassword ? '' : usherSigns.codeSource(),
       mailSent: !asksPassword && usherSigns.mailSent(),

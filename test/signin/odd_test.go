@@ -1,0 +1,66 @@
+package signin
+
+import (
+	"net/http"
+	"testing"
+
+	"usher/test/fixture"
+)
+
+// The fixture's own script and POST /api/login do the judging; these pages only differ in manner.
+const scripted = `<h1>Sign in</h1><div id=box><input id=u name=username placeholder=Email><input id=p type=password placeholder=Password>
+<button type=button id=go>Sign in</button></div>
+<script>const send = () => fetch("/api/login", {method: "POST", headers: {"Content-Type": "application/json"},
+	body: JSON.stringify({username: u.value, password: p.value})});</script>`
+
+func TestOddSites(t *testing.T) {
+	r := newRig(t)
+	private := func(s *fixture.Site, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if s.Who(r) == "" {
+				http.Redirect(w, r, "/login", http.StatusFound)
+				return
+			}
+			page(body)(w, r)
+		}
+	}
+	for name, c := range map[string]struct {
+		want  string
+		setUp func(s *fixture.Site)
+	}{
+		"Enter and the button both send": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /login", page(scripted+`<script>go.onclick = () => send().then(() => location = "/home");
+				onkeydown = (e) => { if (e.key === "Enter") go.onclick() }</script>`))
+		}},
+		"a home with no name and no way out": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<nav><a href=/me>My account</a></nav><h1>Orders</h1>`))
+		}},
+		"success is a red toast and then a pause": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /login", page(scripted+`<p id=say role=alert></p><script>go.onclick = () => send().then(() => {
+				say.textContent = "Tervetuloa!"; setTimeout(() => location = "/home", 900) })</script>`))
+		}},
+		"a second factor in no known words": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
+			s.Handle("GET /home", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/auth/2fa", http.StatusFound) })
+			s.Handle("GET /auth/2fa", private(s, `<h1>Subiri kidogo</h1><a href=/logout>Log out</a>`))
+		}},
+		"a refusal in no known words": {"rejected/wrong_credentials", func(s *fixture.Site) {
+			s.Handle("POST /login", page(`<p>Hapana.`))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, bot := r.start(t, "named-host")
+			c.setUp(s)
+			if got := bot.Fill(s.Name); got.String() != c.want || s.Submissions() > 1 {
+				t.Errorf("%s after %d submissions\n%s", got, s.Submissions(), r.why(s.Name))
+			}
+		})
+	}
+	t.Run("a reset ends a pause", func(t *testing.T) {
+		s, bot := r.start(t, "totp-without-seed")
+		fill(t, bot, s, "awaiting_approval/code_needed")
+		r.With(t).SetSecret(s.Name, "totp", fixture.Seed)
+		r.With(t).Run("site", "reset", s.Name)
+		fill(t, bot, s, "filled")
+	})
+}
