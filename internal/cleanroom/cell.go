@@ -22,6 +22,7 @@ type cell struct {
 	client  *egress.Client
 	proxy   *egress.Proxy
 	rules   atomic.Pointer[egress.Rules]
+	wasRead atomic.Bool
 	release func()
 	main    *page.Page
 	storage *page.StorageWatch
@@ -126,7 +127,8 @@ func (c *cell) listen(onEvent func(*cdp.Session, cdp.Message), onStored func()) 
 }
 
 func (c *cell) onStorage(change page.StorageChange) {
-	if !change.Local && !change.Database && change.Session == nil {
+	// Listing an origin's databases is itself reported as a change to them.
+	if change.Visit || change.Database && c.wasRead.Load() {
 		return
 	}
 	c.mu.Lock()

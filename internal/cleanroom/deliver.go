@@ -80,11 +80,13 @@ var refusals = map[string]error{
 	"frame_origin_mismatch":   stop(outcome.FrameOriginMismatch, "the frame's origin changed, or is not a secure context"),
 	"origin_not_allowed":      stop(outcome.OriginNotAllowed, "the page around the form changed"),
 	"form_action_not_allowed": stop(outcome.FormActionNotAllowed, "the form's address changed as it was being filled"),
-	"not_password":            stop(outcome.PolicyDenied, "a password goes only into a password field, and this is not one"),
+	"not_password":            errNotPassword,
 	"wrong_length":            stop(outcome.CodeNeeded, "the code does not fit the page's boxes"),
 	"replaced":                errReplaced,
 	"unfocused":               errReplaced,
 }
+
+var errNotPassword = stop(outcome.PolicyDenied, "a password goes only into a password field, and this is not one")
 
 // errReplaced means that the field went, or gave the focus away, before anything was typed.
 var errReplaced = errors.New("the field was replaced or lost the focus")

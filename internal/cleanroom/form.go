@@ -54,6 +54,9 @@ func (r *run) complete(ctx context.Context, tab *view.Tab, frame *view.Frame, fo
 		return err
 	}
 	err := r.typeAndSubmit(ctx, tab, frame, form, deliveries)
+	if errors.Is(err, errNotPassword) {
+		return stop(outcome.GenerationStale, "the password field stopped being one as it was about to be filled")
+	}
 	if !errors.Is(err, page.ErrGone) {
 		return err
 	}

@@ -97,6 +97,7 @@ func (c *cell) restore(ctx context.Context, state page.State) error {
 // the cell has written to or was given.
 func (c *cell) read(ctx context.Context, hosts site.Hosts, given []page.OriginState) (page.State, error) {
 	var state page.State
+	c.wasRead.Store(true)
 	cookies := make(chan error, 1)
 	go func() {
 		var err error
