@@ -13,12 +13,13 @@ type cache struct {
 	feed      *store.Feed
 	tokens    map[string]string // hash to agent id
 	agents    map[string]*Agent
+	people    map[string]*Person
 	approvals map[string][]*Approval     // by agent id
 	entries   map[[2]string]*vault.Entry // by person, and the id of a site or a capture
 }
 
 func (c *cache) reset() {
-	c.tokens, c.agents = map[string]string{}, map[string]*Agent{}
+	c.tokens, c.agents, c.people = map[string]string{}, map[string]*Agent{}, map[string]*Person{}
 	c.approvals, c.entries = map[string][]*Approval{}, map[[2]string]*vault.Entry{}
 }
 
@@ -44,6 +45,8 @@ func (a *Access) cached(f func(source) error) error {
 			clear(c.tokens)
 			delete(c.agents, change.Name)
 			delete(c.approvals, change.Name)
+		case PersonChanged:
+			delete(c.people, change.Person)
 		case ApprovalChanged:
 			delete(c.approvals, change.Name)
 		case SiteChanged:

@@ -13,9 +13,17 @@ import (
 func (a *Access) lapse() (next time.Time, err error) {
 	next = time.Now().Add(ApprovalTime - time.Minute)
 	err = a.write(a.life, func(tx *store.Tx) error {
-		all, err := vault.LoadAll[Approval](a.Vault, tx, a.Vault.Person(), ApprovalChanged, "")
+		people, err := PersonIDs(tx)
 		if err != nil {
 			return err
+		}
+		var all []*Approval
+		for _, person := range people {
+			theirs, err := vault.LoadAll[Approval](a.Vault, tx, person, ApprovalChanged, "")
+			if err != nil {
+				return err
+			}
+			all = append(all, theirs...)
 		}
 		for _, ap := range all {
 			switch {

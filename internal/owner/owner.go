@@ -17,7 +17,7 @@ import (
 	"usher/internal/vault"
 )
 
-// Owner acts for the person who unlocked the vault.
+// Owner acts for one person.
 type Owner struct {
 	Access *access.Access
 	Vault  *vault.Vault
@@ -26,9 +26,9 @@ type Owner struct {
 	catchUp func(context.Context) error
 }
 
-// New needs a unlocked. CatchUp returns once the server, if there is one, has acted on all changes.
+// New acts for whoever made the vault, which must be unlocked. CatchUp returns once the server, if there is one, has acted on all changes.
 func New(a *access.Access, catchUp func(context.Context) error) *Owner {
-	return &Owner{Access: a, Vault: a.Vault, Person: a.Vault.Person(), catchUp: catchUp}
+	return For(a, a.Vault.Person(), catchUp)
 }
 
 // Edit is a change in progress. Read through Tx, and call nothing on the Owner that writes.
@@ -36,6 +36,7 @@ type Edit struct {
 	Tx *store.Tx
 
 	owner *Owner
+	me    *access.Person
 	// dependants lists, by provider, the sites that had `via` when it was first needed.
 	dependants map[string][]string
 	linked     []string // sites whose `via` is still to be checked
@@ -44,7 +45,11 @@ type Edit struct {
 // Change runs f as one durable transaction.
 func (o *Owner) Change(ctx context.Context, f func(*Edit) error) error {
 	err := o.Access.Audited(ctx, func(tx *store.Tx) error {
-		e := &Edit{Tx: tx, owner: o}
+		me, err := o.Access.ReadPerson(tx, o.Person)
+		if err != nil {
+			return err
+		}
+		e := &Edit{Tx: tx, owner: o, me: me}
 		if err := f(e); err != nil {
 			return err
 		}
