@@ -93,7 +93,7 @@ func (a *Access) authorize(ctx context.Context, req Request) (p *Permit, err err
 		return nil, err
 	}
 	if p.entry != nil {
-		if err := a.Backend.Agree(ctx, vault.Use{Agent: p.agentID(), Action: string(req.Action), Entry: p.entry}); err != nil {
+		if err := a.Backend.Agree(ctx, p.useOf(p.entry, nil)); err != nil {
 			return nil, err
 		}
 	}

@@ -35,6 +35,10 @@ func (a *Access) waitForUnlock(req Request) error {
 // outcome to give: still awaiting, a refusal, or a paused run's result, which
 // may be a success or a further approval to wait on.
 func (a *Access) Await(ctx context.Context, agent *Agent, id string, wait time.Duration) (req Request, err error) {
+	if approver, ok := a.Backend.(vault.Approver); ok {
+		use, err := approver.Await(ctx, id, wait)
+		return Request{Agent: agent, Action: Action(use.Action), ID: use.ID}, asOutcome(err)
+	}
 	limited, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	waited := a.until(limited, waitPoll, func() (bool, error) {

@@ -164,15 +164,13 @@ func (p *Permit) DeadOnFirstUse(ctx context.Context) error {
 	}))
 }
 
-var errUnread = errors.New("the slot is a command")
-
 // storedOnly reads slots for rejects without running a password manager.
 func (a *Access) storedOnly(ctx context.Context, holder *vault.Entry) func(string) (secret.Value, error) {
 	return func(slot string) (secret.Value, error) {
 		if _, ok := holder.Site.Secrets[slot]; ok {
-			return secret.Value{}, errUnread
+			return secret.Value{}, vault.ErrUnseen
 		}
-		value, err := a.Backend.Secret(ctx, holder, slot)
+		value, err := a.Backend.Secret(ctx, vault.Use{Entry: holder}, slot)
 		if errors.Is(err, vault.ErrNoSecret) {
 			err = nil
 		}

@@ -17,16 +17,20 @@ var ErrOccupied = errors.New("a credential is stored already")
 // Pending returns the password that an earlier sign-up stored and never settled,
 // to be typed now, or an error that is [vault.ErrNoSecret]. The account may
 // exist: sign in with it, and Promote it if that works.
-func (r *Run) Pending() (secret.Value, error) {
+func (r *Run) Pending() (secret.Value, error) { return r.PendingAt(nil) }
+
+// PendingAt is Pending for a place that the clean room has observed.
+func (r *Run) PendingAt(seen *vault.Sighting) (secret.Value, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	value, err := r.read(r.ctx, r.holder, vault.SlotPending)
+	value, err := r.read(r.ctx, r.holder, vault.SlotPending, seen)
 	if err == nil {
 		err = r.ready()
 	}
 	if err != nil {
 		return secret.Value{}, err
 	}
+	r.pending = value
 	return value, nil
 }
 
@@ -42,6 +46,7 @@ func (r *Run) SetPending(password secret.Value) error {
 	if err := r.ready(); err != nil {
 		return err
 	}
+	r.pending = password
 	return r.commit(r.ctx, func(tx *store.Tx) error {
 		if err := errors.Join(r.renew(tx), r.vacant(tx, r.holder, site.SlotPassword)); err != nil {
 			return err
@@ -54,6 +59,9 @@ func (r *Run) SetPending(password secret.Value) error {
 func (r *Run) Promote() error {
 	return r.keep(r.holder, func(tx *store.Tx, e *vault.Entry) error {
 		password, err := r.access.Vault.Secret(tx, e, vault.SlotPending)
+		if r.Witnessed() { // it is not kept here
+			password, err = r.pending, nil
+		}
 		if err != nil {
 			return err
 		}

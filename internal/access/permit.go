@@ -202,15 +202,19 @@ func (p *Permit) Key(ctx context.Context) (secret.Value, error) {
 	if p.Capture != nil {
 		slot = vault.CaptureSlot(p.Capture.ID)
 	}
-	return p.read(ctx, p.entry, slot)
+	return p.read(ctx, p.entry, slot, nil)
+}
+
+func (p *Permit) useOf(e *vault.Entry, seen *vault.Sighting) vault.Use {
+	return vault.Use{Agent: p.agentID(), Action: string(p.request.Action), ID: p.request.ID, Entry: e, Seen: seen}
 }
 
 // read checks the permit after reading too, since a password manager can take its time.
-func (p *Permit) read(ctx context.Context, e *vault.Entry, slot string) (secret.Value, error) {
+func (p *Permit) read(ctx context.Context, e *vault.Entry, slot string, seen *vault.Sighting) (secret.Value, error) {
 	if err := p.Check(ctx); err != nil {
 		return secret.Value{}, err
 	}
-	value, err := p.access.Backend.Secret(ctx, e, slot)
+	value, err := p.access.Backend.Secret(ctx, p.useOf(e, seen), slot)
 	if err := p.Check(ctx); err != nil {
 		return secret.Value{}, err
 	}

@@ -38,6 +38,7 @@ type Run struct {
 	ever      bool      // under any
 	values    map[string]secret.Value
 	given     map[string]secret.Value
+	pending   secret.Value // the last that was read or stored
 }
 
 // Begin waits for the account, and then audits and spends an attempt in one
@@ -140,29 +141,43 @@ func (r *Run) spend(again bool) error {
 	if !r.spent.IsZero() && !again {
 		return nil
 	}
-	a := r.access
-	b, err := a.budget(a.Vault.DB, r.holder)
-	if err != nil {
-		return asOutcome(err)
-	}
-	if rejected, err := a.rejects(b, r.Holder, r.valueOrNone); err != nil {
-		return asOutcome(err)
-	} else if rejected {
-		return outcome.Because(outcome.WrongCredentials)
+	if err := r.notRejected(); err != nil {
+		return err
 	}
 	spent, submitted := r.spent, r.submitted
-	if err = r.commit(r.ctx, func(tx *store.Tx) error { return errors.Join(r.renew(tx), r.charge(tx)) }); err != nil {
+	err := r.commit(r.ctx, func(tx *store.Tx) error { return errors.Join(r.renew(tx), r.charge(tx)) })
+	if err != nil {
 		r.spent, r.submitted = spent, submitted
 	}
 	return err
 }
 
-// value reads a slot once a run, so that a password manager asks once.
-func (r *Run) value(slot string) (secret.Value, error) {
-	if value, ok := r.values[slot]; ok {
+// notRejected refuses credentials that the site has refused. A witness's can be compared only once they are given.
+func (r *Run) notRejected() error {
+	a := r.access
+	b, err := a.budget(a.Vault.DB, r.holder)
+	if err != nil {
+		return asOutcome(err)
+	}
+	switch rejected, err := a.rejects(b, r.Holder, r.valueOrNone); {
+	case rejected:
+		return outcome.Because(outcome.WrongCredentials)
+	case errors.Is(err, vault.ErrUnseen):
+		return nil
+	default:
+		return asOutcome(err)
+	}
+}
+
+// Witnessed reports whether the backend judges each place, and gives TOTP codes in place of the seed.
+func (r *Run) Witnessed() bool { return r.access.Backend.Capabilities().Witness }
+
+// value reads a slot once a run, so that a password manager asks once. A witness is asked for each place.
+func (r *Run) value(slot string, seen *vault.Sighting) (secret.Value, error) {
+	if value, ok := r.values[slot]; ok && (seen == nil || !r.Witnessed()) {
 		return value, nil
 	}
-	value, err := r.read(r.ctx, r.holder, slot)
+	value, err := r.read(r.ctx, r.holder, slot, seen)
 	if err == nil {
 		r.values[slot] = value
 	}
@@ -170,7 +185,7 @@ func (r *Run) value(slot string) (secret.Value, error) {
 }
 
 func (r *Run) valueOrNone(slot string) (secret.Value, error) {
-	value, err := r.value(slot)
+	value, err := r.value(slot, nil)
 	if errors.Is(err, vault.ErrNoSecret) {
 		return value, nil
 	}
@@ -180,20 +195,28 @@ func (r *Run) valueOrNone(slot string) (secret.Value, error) {
 // Secret returns one of the holder's secrets to be typed now: call it just
 // before each use. An attempt has been spent and the lease is live. A captured
 // key is never returned. An empty slot's error is [vault.ErrNoSecret].
-func (r *Run) Secret(slot string) (secret.Value, error) {
+func (r *Run) Secret(slot string) (secret.Value, error) { return r.SecretAt(slot, nil) }
+
+// SecretAt is Secret for a place that the clean room has observed.
+func (r *Run) SecretAt(slot string, seen *vault.Sighting) (secret.Value, error) {
 	if !site.ValidSlot(slot) {
 		return secret.Value{}, errDenied
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	value, err := r.value(slot)
+	value, err := r.value(slot, seen)
+	if err == nil && r.Witnessed() {
+		err = r.notRejected()
+	}
 	if err == nil {
 		err = r.ready()
 	}
 	if err != nil {
 		return secret.Value{}, err
 	}
-	r.given[slot] = value
+	if slot != site.SlotTOTP || !r.Witnessed() { // a code is never the same twice
+		r.given[slot] = value
+	}
 	return value, nil
 }
 

@@ -81,7 +81,7 @@ func (a *Access) blocked(ctx context.Context, e, holder *vault.Entry) (string, e
 		return "", err
 	}
 	rejected, err := a.rejects(b, holder.Site, a.storedOnly(ctx, holder))
-	if errors.Is(err, errUnread) {
+	if errors.Is(err, vault.ErrUnseen) {
 		var last *Last
 		last, err = vault.Load[Last](a.Vault, a.Vault.DB, vault.BlobRow(e, vault.Status, ""))
 		rejected = last != nil && last.Reason == outcome.WrongCredentials

@@ -6,6 +6,7 @@ import (
 
 	"usher/internal/outcome"
 	"usher/internal/secret"
+	"usher/internal/vault"
 	"usher/internal/view"
 )
 
@@ -13,13 +14,13 @@ import (
 const mailLimit = 90 * time.Second
 
 // code returns the one-time code that a frame asks for, or zero if only a person can get it.
-func (r *run) code(ctx context.Context, frame *view.Frame, besidePassword bool) (secret.Value, error) {
+func (r *run) code(ctx context.Context, frame *view.Frame, seen *vault.Sighting, besidePassword bool) (secret.Value, error) {
 	if given := r.takeover.takeCode(); !given.IsZero() {
 		return given, nil
 	}
 	source := frame.CodeSource
 	if source == "" || source == "totp" {
-		code, err := r.job.Keys.TOTP(ctx)
+		code, err := r.job.Keys.TOTP(ctx, seen)
 		if err != nil || !code.IsZero() {
 			r.allow(max(time.Until(time.UnixMilli(r.deadline.Load())), time.Duration(r.job.Site.Timeout)/2))
 			return code, err

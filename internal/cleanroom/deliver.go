@@ -11,6 +11,7 @@ import (
 	"usher/internal/page"
 	"usher/internal/secret"
 	"usher/internal/site"
+	"usher/internal/vault"
 	"usher/internal/view"
 )
 
@@ -26,6 +27,7 @@ type place struct {
 
 	document *page.Document
 	secret   bool
+	seen     *vault.Sighting // set for a secret
 }
 
 // placeFor judges fields in a frame as the place for a secret, or for a value that is none.
@@ -69,6 +71,9 @@ func (r *run) placeFor(tab *view.Tab, frame *view.Frame, isSecret bool, fields .
 			}
 			p.Actions = append(p.Actions, site.Origin(u), u.Scheme+"://"+u.Host)
 		}
+	}
+	if isSecret {
+		p.seen = r.sight(tab, frame, chain, fields[0])
 	}
 	return p, nil
 }

@@ -10,6 +10,7 @@ import (
 	"usher/internal/page"
 	"usher/internal/secret"
 	"usher/internal/site"
+	"usher/internal/vault"
 	"usher/internal/view"
 )
 
@@ -89,18 +90,18 @@ func (r *run) plan(ctx context.Context, tab *view.Tab, frame *view.Frame, form *
 	}
 	d := &delivery{place: p, fields: fields, what: role}
 	if role == view.Code {
-		if d.value, err = r.code(ctx, frame, form.Has(view.Password)); d.value.IsZero() {
+		if d.value, err = r.code(ctx, frame, p.seen, form.Has(view.Password)); d.value.IsZero() {
 			return nil, err
 		}
 		return d, nil
 	}
 	p.Password = true
-	d.value, err = r.secret(ctx, site.SlotPassword)
+	d.value, err = r.secret(ctx, site.SlotPassword, p.seen)
 	return d, err
 }
 
-func (r *run) secret(ctx context.Context, slot string) (secret.Value, error) {
-	value, err := r.job.Keys.Secret(ctx, slot)
+func (r *run) secret(ctx context.Context, slot string, seen *vault.Sighting) (secret.Value, error) {
+	value, err := r.job.Keys.Secret(ctx, slot, seen)
 	if err == nil && value.IsZero() {
 		err = stop(outcome.PolicyDenied, "no %s is stored: run `usher secret set %s %s`", slot, r.job.Account.ID, slot)
 	}

@@ -16,14 +16,15 @@ import (
 	"usher/internal/probe"
 	"usher/internal/secret"
 	"usher/internal/site"
+	"usher/internal/vault"
 )
 
 // Keys gives a run its secrets, each at the moment of use. A secret that the
 // owner has not set is zero. An error ends the run with that error.
 type Keys interface {
-	Secret(ctx context.Context, slot string) (secret.Value, error)
+	Secret(ctx context.Context, slot string, seen *vault.Sighting) (secret.Value, error)
 	// TOTP returns a code that is neither used nor about to expire.
-	TOTP(ctx context.Context) (secret.Value, error)
+	TOTP(ctx context.Context, seen *vault.Sighting) (secret.Value, error)
 	// MailCode and MailLink wait for a message that the site sent after since.
 	MailCode(ctx context.Context, since time.Time) (secret.Value, error)
 	MailLink(ctx context.Context, since time.Time) (secret.Value, error)

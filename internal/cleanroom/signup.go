@@ -14,6 +14,7 @@ import (
 	"usher/internal/probe"
 	"usher/internal/secret"
 	"usher/internal/site"
+	"usher/internal/vault"
 	"usher/internal/view"
 )
 
@@ -21,7 +22,7 @@ import (
 // the job's Keys must give it as the site's password.
 type Passwords interface {
 	// New returns a password for a field, stored so that it outlives a crash.
-	New(ctx context.Context, field view.Field) (secret.Value, error)
+	New(ctx context.Context, field view.Field, seen *vault.Sighting) (secret.Value, error)
 	// Refused says that the site made no account with it. forRule says that the password was the cause.
 	Refused(forRule bool) error
 	// Accepted says that the site has given the policy's signal of success.
@@ -291,7 +292,7 @@ func (s *signUp) complete(ctx context.Context, tab *view.Tab, frame *view.Frame,
 
 // offer types a new password into each box, and makes sure that the page holds exactly what is stored.
 func (s *signUp) offer(ctx context.Context, box view.Field, places []*place) error {
-	password, err := s.passwords.New(ctx, box)
+	password, err := s.passwords.New(ctx, box, places[0].seen)
 	if err != nil {
 		return err
 	}

@@ -189,11 +189,11 @@ func (r *run) fillStep(ctx context.Context, tab *view.Tab, frame *view.Frame, fi
 		case site.SlotUsername:
 			text.WriteString(r.job.Account.Username)
 		case site.SlotTOTP:
-			if value, err = r.job.Keys.TOTP(ctx); err == nil && value.IsZero() {
-				_, err = r.secret(ctx, part.Slot)
+			if value, err = r.job.Keys.TOTP(ctx, p.seen); err == nil && value.IsZero() {
+				_, err = r.secret(ctx, part.Slot, p.seen)
 			}
 		default:
-			value, err = r.secret(ctx, part.Slot)
+			value, err = r.secret(ctx, part.Slot, p.seen)
 		}
 		if err != nil {
 			return err

@@ -41,6 +41,7 @@ type traffic struct {
 	exchanges []*exchange
 	byID      map[string]*exchange
 	strays    []stray
+	journeys  journeys
 	violation error // set by the guard
 
 	at moments
@@ -139,6 +140,9 @@ func (t *traffic) onRequest(e *networkEvent, now time.Time) {
 	}
 	if before := t.byID[e.ID]; before != nil {
 		before.status = e.Redirect.Status
+	}
+	if document {
+		t.journeys.add(e.FrameID, u.Hostname())
 	}
 	if document && !t.hosts.Match(u) && len(t.strays) < mostExchanges {
 		t.strays = append(t.strays, stray{e.FrameID, t.isTab(e.FrameID), u, e.Redirect.Status != 0})

@@ -25,13 +25,13 @@ func absentIsZero(value secret.Value, err error) (secret.Value, error) {
 	return value, err
 }
 
-func (k *keys) Secret(_ context.Context, slot string) (secret.Value, error) {
+func (k *keys) Secret(_ context.Context, slot string, seen *vault.Sighting) (secret.Value, error) {
 	if slot != site.SlotPassword {
-		return absentIsZero(k.run.Secret(slot))
+		return absentIsZero(k.run.SecretAt(slot, seen))
 	}
-	value, err := k.run.Secret(slot)
+	value, err := k.run.SecretAt(slot, seen)
 	if errors.Is(err, vault.ErrNoSecret) {
-		value, err = k.run.Pending()
+		value, err = k.run.PendingAt(seen)
 		k.pending = k.pending || err == nil
 	}
 	if err == nil { // a sign-up or a capture's steps may submit it a second time

@@ -12,6 +12,7 @@ import (
 	"usher/internal/scope"
 	"usher/internal/secret"
 	"usher/internal/site"
+	"usher/internal/vault"
 	"usher/internal/view"
 )
 
@@ -50,18 +51,18 @@ func (m *Manager) register(ctx context.Context, agent *access.Agent, into *scope
 var errNotSignedIn = errors.New("the account was made, but the sign-in failed")
 
 func signUp(ctx context.Context, room *cleanroom.Room, job cleanroom.Job, k *keys) (cleanroom.Report, error) {
-	earlier, err := absentIsZero(k.run.Pending())
+	earlier, err := k.run.Has(vault.SlotPending)
 	if err != nil {
 		return cleanroom.Report{}, err
 	}
-	if !earlier.IsZero() {
+	if earlier {
 		// A sign-up that was cut short may have made the account.
 		report, err := room.SignIn(ctx, job)
 		if !outcome.Is(err, outcome.WrongCredentials) {
 			return report, err
 		}
 	}
-	passwords := &newPasswords{keys: k, policy: job.Site.Signup.Password, earlier: earlier, current: earlier}
+	passwords := &newPasswords{keys: k, policy: job.Site.Signup.Password, earlier: earlier}
 	report, err := room.Register(ctx, job, passwords)
 	if err != nil && passwords.accepted {
 		err = fmt.Errorf("%w: %w", errNotSignedIn, err)
@@ -73,15 +74,20 @@ func signUp(ctx context.Context, room *cleanroom.Room, job cleanroom.Job, k *key
 type newPasswords struct {
 	*keys
 	policy site.PasswordPolicy
-	// earlier is an earlier run's pending password. It is offered again, since an
+	// earlier is set while an earlier run's password is pending. It is offered again, since an
 	// account that waits for its confirmation may hold it.
-	earlier  secret.Value
+	earlier  bool
 	current  secret.Value
 	tries    int
 	accepted bool
 }
 
-func (n *newPasswords) New(_ context.Context, field view.Field) (secret.Value, error) {
+func (n *newPasswords) New(_ context.Context, field view.Field, seen *vault.Sighting) (_ secret.Value, err error) {
+	if n.earlier {
+		if n.current, err = n.run.PendingAt(seen); err != nil {
+			return secret.Value{}, err
+		}
+	}
 	if n.current.IsZero() {
 		made, err := password.Generate(n.policy, password.Field{
 			MinLength: field.MinLength, MaxLength: field.MaxLength, Rules: field.Rules, Pattern: field.Pattern,
@@ -99,10 +105,10 @@ func (n *newPasswords) New(_ context.Context, field view.Field) (secret.Value, e
 }
 
 func (n *newPasswords) Refused(forRule bool) error {
-	if !n.earlier.IsZero() && !forRule {
+	if n.earlier && !forRule {
 		return nil // "taken" may mean taken by the earlier run
 	}
-	n.earlier, n.current, n.pending = secret.Value{}, secret.Value{}, false
+	n.earlier, n.current, n.pending = false, secret.Value{}, false
 	n.tries++
 	return n.run.Discard()
 }

@@ -146,7 +146,7 @@ func (m *Manager) answer(err error) outcome.Outcome {
 	switch {
 	case o.Status != outcome.AwaitingApproval:
 	case o.ApprovalID != "":
-		o.URL = m.Portal + "/approvals"
+		o.URL = cmp.Or(o.URL, m.Portal+"/approvals") // a backend may have a portal of its own
 	default: // nobody can be asked, so there is nothing to wait for
 		o = outcome.Because(outcome.PolicyDenied)
 	}

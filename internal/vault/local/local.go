@@ -20,12 +20,13 @@ type backend struct{ vault *vault.Vault }
 func New(v *vault.Vault) vault.Backend { return backend{v} }
 
 func (backend) Capabilities() vault.Capabilities {
-	return vault.Capabilities{Signup: true, Capture: true}
+	return vault.Capabilities{Signup: true, Capture: true, Approvals: true}
 }
 
 func (backend) Agree(context.Context, vault.Use) error { return nil }
 
-func (b backend) Secret(ctx context.Context, e *vault.Entry, slot string) (secret.Value, error) {
+func (b backend) Secret(ctx context.Context, use vault.Use, slot string) (secret.Value, error) {
+	e := use.Entry
 	source, ok := e.Site.Secrets[slot]
 	if !ok {
 		return b.vault.Secret(b.vault.DB, e, slot)

@@ -54,12 +54,12 @@ func run(t *testing.T, stdin string, argv ...string) {
 func checkManager(t *testing.T, set func(password string), read ...string) {
 	s := inMemory(t)
 	e := &vault.Entry{Person: s.Vault.Person(), Site: site.Site{ID: "forge", Secrets: map[string]site.Source{"password": {Command: read}}}}
-	if _, err := s.Backend.Secret(t.Context(), e, "password"); err == nil || !strings.Contains(err.Error(), read[0]+" failed") {
+	if _, err := s.Backend.Secret(t.Context(), vault.Use{Entry: e}, "password"); err == nil || !strings.Contains(err.Error(), read[0]+" failed") {
 		t.Errorf("before there is an entry: %v", err)
 	}
 	for _, password := range []string{` $HOME; "é" `, "changed"} {
 		set(password)
-		if got, err := s.Backend.Secret(t.Context(), e, "password"); err != nil || !got.Equal(secret.New([]byte(password))) {
+		if got, err := s.Backend.Secret(t.Context(), vault.Use{Entry: e}, "password"); err != nil || !got.Equal(secret.New([]byte(password))) {
 			t.Errorf("did not read %q: %v", password, err)
 		}
 	}

@@ -66,7 +66,7 @@ func (s suite) put(e *vault.Entry, slot, text string) {
 // want checks a slot's value; "" is an empty slot.
 func (s suite) want(e *vault.Entry, slot, text string) {
 	s.Helper()
-	got, err := s.Backend.Secret(s.Context(), e, slot)
+	got, err := s.Backend.Secret(s.Context(), vault.Use{Entry: e}, slot)
 	if !got.Equal(secret.New([]byte(text))) || (text == "") != errors.Is(err, vault.ErrNoSecret) {
 		s.Errorf("%s of %s is not %q: %v", slot, e.Site.ID, text, err)
 	}
@@ -100,7 +100,7 @@ func (s suite) policyChange() {
 	before := s.site("a", "ada", nil)
 	s.put(before, "password", "kept")
 	s.want(s.site("a", "grace", before), "password", "kept")
-	if _, err := s.Backend.Secret(s.Context(), before, "password"); err == nil {
+	if _, err := s.Backend.Secret(s.Context(), vault.Use{Entry: before}, "password"); err == nil {
 		s.Error("the old policy still opens the password")
 	}
 }

@@ -1,4 +1,4 @@
-package session
+package vault
 
 import (
 	"testing"
@@ -19,7 +19,7 @@ func TestCodesAreFreshAndUnused(t *testing.T) {
 		"not one that ends":   {now: 28, start: 30},
 		"not one that's used": {now: 5, used: at(0), start: 30},
 	} {
-		code, start, err := nextCode(secret.New([]byte(link)), *at(c.now), c.used)
+		code, start, err := NextCode(secret.New([]byte(link)), *at(c.now), c.used)
 		if err != nil || start.Unix() != c.start || !code.Equal(secret.New([]byte("94287082"))) {
 			t.Errorf("%s: it starts at %d (%v)", name, start.Unix(), err)
 		}
