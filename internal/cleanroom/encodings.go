@@ -52,7 +52,7 @@ func decodings(text []byte, shortest int) iter.Seq[[]byte] {
 				}
 			}
 		}
-		if bytes.ContainsAny(text, "%+") && !(yield(unpercent(text)) && yield(unpercent(bytes.ReplaceAll(text, []byte("+"), []byte(" "))))) {
+		if bytes.ContainsAny(text, "%+") && (!yield(unpercent(text)) || !yield(unpercent(bytes.ReplaceAll(text, []byte("+"), []byte(" "))))) {
 			return
 		}
 		if bytes.ContainsAny(text, `\%`) && !yield(slashEscapes.ReplaceAllFunc(text, unescape)) {

@@ -155,7 +155,7 @@ func (r *run) typeAndSubmit(ctx context.Context, tab *view.Tab, frame *view.Fram
 	if !isCode || !r.sendsItself(ctx, frame, sent) {
 		err = r.submit(ctx, frame, form.Submit, filled)
 	}
-	if err != nil && !(isCode && (errors.Is(err, page.ErrGone) || errors.Is(err, errReplaced))) {
+	if sentItself := isCode && (errors.Is(err, page.ErrGone) || errors.Is(err, errReplaced)); err != nil && !sentItself {
 		return err
 	}
 	return r.record(sent)

@@ -254,7 +254,7 @@ func (r *run) betweenForms(ctx context.Context, tab *view.Tab) error {
 		}
 	}
 	// Nothing that is still loading can take back a way to sign out, but a token may yet be on its way to storage.
-	if !r.quiet(tab, 0) && !(tab.SignOut() && r.served(tab)) {
+	if arrived := tab.SignOut() && r.served(tab); !r.quiet(tab, 0) && !arrived {
 		return nil
 	}
 	if err := r.badStatus(tab); err != nil {
@@ -314,7 +314,7 @@ func (r *run) openForm(ctx context.Context, tab *view.Tab) (bool, error) {
 	for _, frame := range tab.Frames {
 		for i, opener := range frame.Openers {
 			// The owner's test follows an unnamed provider, to learn its host.
-			if opener.SSO && !(r.job.Explain && r.passed(r.actedAt, stallLimit/4)) {
+			if opener.SSO && (!r.job.Explain || !r.passed(r.actedAt, stallLimit/4)) {
 				continue
 			}
 			// The best is pressed at once; a lesser one only if that had no effect.

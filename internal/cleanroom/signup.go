@@ -213,7 +213,7 @@ func (s *signUp) judge(tab *view.Tab, form *view.Form) (bool, error) {
 		return true, s.giveUp("the page would not send its form: it may need a value under signup.fields")
 	case sameForm && !s.sent.secret:
 		return true, s.giveUp("the site did not move on from the first step")
-	case form != nil && !sameForm && !(s.sent.secret && form.Has(view.NewPassword)):
+	case form != nil && !sameForm && (!s.sent.secret || !form.Has(view.NewPassword)):
 		return false, nil
 	case s.sent.secret:
 		// Nothing says whether the account exists, so signing in will.

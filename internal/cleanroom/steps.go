@@ -2,6 +2,7 @@ package cleanroom
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -102,13 +103,12 @@ func (r *run) tryStep(ctx context.Context, tab *view.Tab, step site.Step) error 
 	return err
 }
 
-// frameWith prefers a frame on the site's hosts, so that a stranger's frame cannot claim a selector.
+// frameWith prefers a frame on the site's hosts, so that a stranger's frame cannot
+// claim a selector, and then a control to a heading with the same words.
 func (r *run) frameWith(tab *view.Tab, selector string) *view.Frame {
 	has := func(f *view.Frame) bool { _, ok := f.Matches[selector]; return ok }
-	if own := tab.Find(func(f *view.Frame) bool { return has(f) && matchOrigin(r.traffic.hosts, f.Origin) }); own != nil {
-		return own
-	}
-	return tab.Find(has)
+	own := func(f *view.Frame) bool { return has(f) && matchOrigin(r.traffic.hosts, f.Origin) }
+	return cmp.Or(tab.Find(func(f *view.Frame) bool { return own(f) && f.Matches[selector].Control }), tab.Find(own), tab.Find(has))
 }
 
 // commit does what may send a form that earlier steps have filled.

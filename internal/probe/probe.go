@@ -153,7 +153,7 @@ func (p Probe) Check(ctx context.Context, client Client, s *site.Site, state *pa
 		return Unclear, nil // it may be signed in as somebody else
 	case learned && p.SignedIn.SignOut && !p.Anonymous.SignOut && a.served() && a.SignOut:
 		return Alive, nil
-	case s.Session.Probe != nil && aliveByPolicy(s, a) && !(learned && a == p.Anonymous):
+	case s.Session.Probe != nil && aliveByPolicy(s, a) && (!learned || a != p.Anonymous):
 		return Alive, nil
 	case learned && !p.SignedIn.SignOut && differ(s, a, p.Anonymous):
 		return Alive, nil

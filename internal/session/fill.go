@@ -146,7 +146,7 @@ func visit(ctx context.Context, p *access.Permit, c *scope.Context, stored *reco
 	if err != nil {
 		return probe.Down, err
 	}
-	defer tab.Close(context.WithoutCancel(ctx)) //nolint:errcheck // It fails only if the tab has gone.
+	defer tab.Close(context.WithoutCancel(ctx))
 	driven, err := page.Attach(ctx, c.Browser.Root, tab.ID, page.Options{Script: view.Script})
 	if err != nil {
 		return probe.Down, err

@@ -25,6 +25,7 @@ type Field struct {
 	Filled    bool     `json:"filled"`
 	Part      string   `json:"part"` // of a name: given, family or full
 	Disabled  bool     `json:"disabled"`
+	Control   bool     `json:"control"` // a selector may also match plain text
 	Actions   []string `json:"actions"` // where its form could be sent
 	MinLength int      `json:"minLength"`
 	MaxLength int      `json:"maxLength"`

@@ -24,7 +24,7 @@ func TestSteps(t *testing.T) {
 		t.Run("reach into "+shape, func(t *testing.T) {
 			s, bot := r.start(t, shape, `steps:
   - {goto: /login}
-  - {click: "text=No such banner", optional: true, timeout: 100ms}`+strings.Replace(typeBoth, "press: Enter", `click: "text=Sign in"`, 1)+`
+  - {click: "text=No such banner", optional: true, timeout: 100ms}`+strings.Replace(typeBoth, "press: Enter", "click: button", 1)+`
   - {wait_url: /home}
   - {wait_for: "#greeting"}`)
 			fill(t, bot, s, "filled")

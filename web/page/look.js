@@ -48,6 +48,7 @@ var usherLook = (() => {
       name: usherDom.attr(el, 'name'),
       filled: Boolean(input.value),
       disabled: disabled(el),
+      control: usherDom.matches(el, 'a[href],button,input,select,textarea,[role=button]'),
       actions: actions(el),
       minLength: Math.max(0, input.minLength || 0),
       maxLength: Math.max(0, input.maxLength || 0),
