@@ -14,12 +14,13 @@ import (
 // TestAnswerDelay measures, on every shape, how long after the site's last response
 // the answer comes. Each round has a new site, so nothing learned earlier helps.
 func TestAnswerDelay(t *testing.T) {
+	u := harness.New(t)
+	mailbox := u.AddMailbox()
+	bot := u.AddAgent("bot")
+	u.Serve()
 	for _, shape := range slices.Concat(fixture.Forms, fixture.Sessions, fixture.SSO, fixture.Factors, fixture.Verdicts, fixture.Hostile) {
 		t.Run(shape.Name, func(t *testing.T) {
-			u := harness.New(t)
-			mailbox := u.AddMailbox()
-			bot := u.AddAgent("bot")
-			u.Serve()
+			u, bot := u.With(t), bot.With(t)
 			compare(t, comparison{
 				name: "Answer after the last response: " + shape.Name, limit: 300 * time.Millisecond, maxRounds: 3,
 				usher: func() time.Duration {

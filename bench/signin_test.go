@@ -36,7 +36,7 @@ func (ab *agentBrowser) authLogin(l login) side {
 	ab.run("auth", "save", "site", "--url", l.URL, "--username", l.User, "--password", l.Password)
 	return func() time.Duration {
 		took := timed(func() { ab.run("auth", "login", "site") })
-		ab.run("wait", l.Selectors["signedIn"])
+		ab.run("wait", "--fn", fmt.Sprintf("!!document.querySelector(%q)", l.Selectors["signedIn"]))
 		ab.run("cookies", "clear")
 		ab.run("storage", "local", "clear")
 		ab.run("open", "about:blank")
