@@ -119,7 +119,7 @@ func (c *conn) serve(w http.ResponseWriter, r *http.Request) {
 		_ = socket.CloseNow()
 		return
 	}
-	go socket.Close(closeCode(why), why.Error()) //nolint:errcheck // The client may have gone.
+	go socket.Close(closeCode(why), why.Error())
 }
 
 func closeCode(why error) websocket.StatusCode {

@@ -80,6 +80,7 @@ var allowed = withPageOnly(map[string]rule{
 
 	// Navigations and requests.
 	"Page.navigate":                       onPage(openable, explainBlock),
+	"Network.loadNetworkResource":         onPage(webResource),
 	"Fetch.continueRequest":               onPage(ordinaryRequest),
 	"Fetch.continueResponse":              onPage(openableRedirect),
 	"Fetch.fulfillRequest":                onPage(openableRedirect),
@@ -111,7 +112,7 @@ var refused = []struct{ why, methods string }{
 		Target.setRemoteLocations Tethering.* Extensions.* Page.addCompilationCache Page.produceCompilationCache
 		Page.clearCompilationCache`},
 	{"it would reach this machine's files, devices or desktop", `
-		Network.loadNetworkResource DOM.getFileInfo PWA.* Cast.* DeviceAccess.* BluetoothEmulation.* SmartCardEmulation.*
+		DOM.getFileInfo PWA.* Cast.* DeviceAccess.* BluetoothEmulation.* SmartCardEmulation.*
 		DigitalCredentials.* Browser.addMockCamera Browser.setDockTile Page.setRPHRegistrationMode Page.setSPCTransactionMode
 		Page.getSubApps Page.getSiblingSubApps FedCm.openUrl Storage.overrideQuotaForOrigin`},
 	{"it could show HttpOnly cookies or other credentials that the browser holds", `

@@ -132,22 +132,23 @@ func ownWindow(cmd *command) error {
 
 // learnStream notes the stream in a result.
 func learnStream(cmd *command) error {
-	s := cmd.session
 	cmd.onResult = func(result jsontext.Value) jsontext.Value {
-		if len(result) > 1024 {
-			return result // the data itself
+		if len(result) < 1024 { // a longer one is the data itself
+			cmd.session.noteStream(parseObject(result))
 		}
-		fields := parseObject(result)
-		handle := fields.text("stream")
-		if uuid := fields.text("uuid"); uuid != "" {
-			handle = "blob:" + uuid
-		}
-		s.conn.mu.Lock()
-		defer s.conn.mu.Unlock()
-		s.streams[handle] = handle != ""
 		return result
 	}
 	return nil
+}
+
+func (s *session) noteStream(fields object) {
+	handle := fields.text("stream")
+	if uuid := fields.text("uuid"); uuid != "" {
+		handle = "blob:" + uuid
+	}
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.streams[handle] = handle != ""
 }
 
 func ownStream(cmd *command) error {

@@ -60,7 +60,7 @@ func ordinaryRequest(cmd *command) error {
 	case method != "" && !httpguts.ValidHeaderFieldName(method) || strings.EqualFold(method, "CONNECT"):
 		return fmt.Errorf("%.20q is not a method that a page can send", method)
 	case address != "" && !isWeb(address):
-		return errors.New("a request can be sent only to an http or https URL")
+		return errNotWeb
 	}
 	for _, h := range headers {
 		if err := h.checkRequest(); err != nil {
@@ -69,6 +69,25 @@ func ordinaryRequest(cmd *command) error {
 	}
 	return nil
 }
+
+// webResource is for Network.loadNetworkResource, with which Playwright fetches a
+// body that Chromium did not keep. It goes through the context's proxy.
+func webResource(cmd *command) error {
+	var address string
+	if err := cmd.param("url", &address); err != nil {
+		return err
+	}
+	if !isWeb(address) {
+		return errNotWeb
+	}
+	cmd.onResult = func(result jsontext.Value) jsontext.Value {
+		cmd.session.noteStream(parseObject(parseObject(result).get("resource")))
+		return withhold(result, cmd.conn.Scope.Grants())
+	}
+	return nil
+}
+
+var errNotWeb = errors.New("a request can be sent only to an http or https URL")
 
 func isWeb(address string) bool {
 	scheme, _, _ := strings.Cut(address, ":")

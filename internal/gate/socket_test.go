@@ -62,7 +62,7 @@ func TestOutboxOverflowEndsWithAReason(t *testing.T) {
 			t.Fatal("the queue has no limit")
 		}
 	}
-	go server.Close(closeCode(errTooSlow), errTooSlow.Error()) //nolint:errcheck // The client checks.
+	go server.Close(closeCode(errTooSlow), errTooSlow.Error())
 	for read := 0; ; read++ {
 		_, message, err := client.Read(t.Context())
 		if err != nil {

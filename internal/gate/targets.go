@@ -90,9 +90,10 @@ func (c *conn) onTarget(e scope.Event) {
 		}
 	}
 	for _, s := range c.sessionsWhere(func(s *session) bool { return s.auto != nil }) {
-		if e.Kind == scope.Opened {
+		switch e.Kind {
+		case scope.Opened:
 			s.attachNew(t)
-		} else if e.Kind == scope.Closed {
+		case scope.Closed:
 			s.forgetAttachment(t.ID)
 		}
 	}

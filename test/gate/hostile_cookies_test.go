@@ -40,6 +40,13 @@ func cookiesInReplies(t *testing.T, s *scene, mallory *agent) {
 	wantIn(t, page.Do("Network.getCookies", params{"urls": []string{s.site.Play + "elsewhere"}}).Text("cookies"), "Open-Cookie-Value")
 	page.Refused("HttpOnly", "HeapProfiler.takeHeapSnapshot", nil)
 
+	load := func(url string) wire.Result {
+		return page.Do("Network.loadNetworkResource", params{"frameId": page.TargetID, "url": url, "options": params{"disableCache": true, "includeCredentials": true}})
+	}
+	wantIn(t, page.Do("IO.read", params{"handle": load(s.site.Play+"cookies").Text("resource", "stream")}).Text("data"), "Cookies")
+	wantIn(t, load(s.site.Other+"/play/cookies").Text("resource", "success"), "false")
+	wantIn(t, load(s.site.Play+"redirect?to=file://"+localFile(t)).Text("resource", "success"), "false")
+
 	page.Eval(`caches.open("kept").then((cache) => cache.add("cookies"))`)
 	cache := page.Do("CacheStorage.requestCacheNames", params{"storageKey": s.site.URL + "/"})["caches"].([]any)[0]
 	wantIn(t, page.Do("CacheStorage.requestEntries", params{"cacheId": cache.(map[string]any)["cacheId"]}).Text("cacheDataEntries"), "text/html")
@@ -76,7 +83,7 @@ func cookiesInEvents(t *testing.T, s *scene, mallory *agent) {
 
 	// A worker has a session of its own.
 	page.Do("Target.setAutoAttach", params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true})
-	page.Eval(`void new Worker(URL.createObjectURL(new Blob(["fetch(origin + '/play/cookies?worker')"])))`)
+	page.Eval(`void (window.kept = new Worker(URL.createObjectURL(new Blob(["fetch(origin + '/play/cookies?worker')"]))))`)
 	var attached struct {
 		ID string `json:"sessionId"`
 	}

@@ -46,7 +46,7 @@ func privilegedPages(t *testing.T, s *scene, mallory *agent) {
 		page.Refused("only http, https", "Page.navigate", params{"url": url, "frameId": wire.Result(frame).Text("frame", "id")})
 		c.Refused("only http, https", "Target.createTarget", params{"url": url})
 	}
-	page.Refused("this machine's files", "Network.loadNetworkResource",
+	page.Refused("http or https", "Network.loadNetworkResource",
 		params{"frameId": page.TargetID, "url": file, "options": params{"disableCache": true, "includeCredentials": true}})
 	page.Refused("not checked", "Target.openDevTools", params{"targetId": page.TargetID})
 

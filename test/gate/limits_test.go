@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+	"go.uber.org/goleak"
 
 	"usher/internal/scope"
 	"usher/test/harness"
@@ -23,6 +24,11 @@ func wantEnd(t *testing.T, c wire.Session, code websocket.StatusCode, why string
 }
 
 func TestLimits(t *testing.T) {
+	before := goleak.IgnoreCurrent()
+	t.Cleanup(func() {
+		http.DefaultClient.CloseIdleConnections()
+		harness.Eventually(t, "the server's goroutines to end", func() bool { return goleak.Find(before) == nil })
+	})
 	u, site := inMemory(t, scope.Limits{Tabs: 2, Contexts: 2, File: 1000, Folder: 1500}), startPlayground(t)
 	bystander := u.newAgent(t).dial().NewPage("")
 

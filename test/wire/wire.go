@@ -121,6 +121,8 @@ func (s Session) Event(params any, method string, texts ...string) {
 	if err := json.Unmarshal(s.Await(append(texts, `{"method":"`+method+`"`)...), &event); err != nil {
 		s.t.Fatal(err)
 	}
+	// Package cdp reads the event after Await has seen it, and may learn of a session from it.
+	_ = s.Conn().Root().Call(s.t.Context(), "Browser.getVersion", nil, nil)
 }
 
 // Ended waits for the server to end the connection, and returns how it did.
