@@ -30,9 +30,6 @@ type Person struct {
 	Allow site.Hosts `json:"allow,omitempty"`
 }
 
-// Reach says which local addresses a person's sites and agents may name: all, or only some.
-func (p *Person) Reach() (all bool, only site.Hosts) { return p.Admin, p.Allow }
-
 func personRow(id string) vault.Row { return vault.Row{Person: id, Kind: PersonChanged} }
 
 // Person returns a person as they are now, or [ErrUnknownPerson]. It needs the vault unlocked.

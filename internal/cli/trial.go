@@ -49,7 +49,7 @@ func inCleanRoom(o *opened, id string, headed bool, run func(*session.Manager) (
 	if _, err := browser.Find(); err != nil {
 		return cleanroom.Report{}, err
 	}
-	guard, err := server.NewGuard(o.cfg)
+	guard, err := server.NewGuard(o.cfg, o.Access, o.Person)
 	if err != nil {
 		return cleanroom.Report{}, err
 	}

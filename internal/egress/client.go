@@ -45,7 +45,7 @@ type failure struct {
 func (g *Guard) Client(rules func() Rules) *Client {
 	return &Client{
 		guard:       g,
-		rules:       rules,
+		rules:       g.bounded(rules),
 		connections: semaphore.NewWeighted(mostConnections),
 		lookupSlots: semaphore.NewWeighted(lookupsAtOnce),
 		lookupRate:  rate.NewLimiter(lookupsPerSecond, lookupBurst),

@@ -42,6 +42,11 @@ type Config struct {
 
 // Guard holds what all clients share.
 type Guard struct {
+	*shared
+	bound func() *Bound // see Within
+}
+
+type shared struct {
 	config    Config
 	addresses recent[[]netip.Addr] // this machine's own
 	publicDNS recent[bool]
@@ -62,7 +67,7 @@ func New(config Config) *Guard {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
-	return &Guard{config: config, reserved: map[uint16]int{}, open: map[*conn]bool{}}
+	return &Guard{shared: &shared{config: config, reserved: map[uint16]int{}, open: map[*conn]bool{}}}
 }
 
 // Reserve marks a port as usher's own. No rule opens it on any local address.

@@ -21,10 +21,16 @@ type Rules struct {
 	Only site.Hosts
 	// PrivateOnly are hosts spoken to without TLS, which must not be public.
 	PrivateOnly site.Hosts
+
+	bound *Bound
 }
 
-func (r Rules) names(t target) bool {
-	return slices.ContainsFunc(r.Local, func(h site.Host) bool {
+func (r Rules) names(t target) bool { return t.exactlyIn(r.Local) && r.withinBound(t) }
+
+func (r Rules) withinBound(t target) bool { return r.bound == nil || t.exactlyIn(r.bound.Local) }
+
+func (t target) exactlyIn(hosts site.Hosts) bool {
+	return slices.ContainsFunc(hosts, func(h site.Host) bool {
 		return h.Name == t.host && !h.Subdomains && site.Hosts{h}.MatchAddr(t.host, int(t.port))
 	})
 }
@@ -84,6 +90,9 @@ func (g *Guard) judge(r Rules, t target, answers []answer) *Error {
 	refusal := t.fails(reason, nil)
 	if r.Agent != "" && slices.Contains(openable, reason) {
 		refusal.Fix = fmt.Sprintf("usher agent allow %s %s", r.Agent, shellWord(t.String()))
+	}
+	if !r.withinBound(t) && r.bound.Person != "" && reason != NotListed && slices.Contains(openable, reason) {
+		refusal.Fix = fmt.Sprintf("usher person allow %s %s", r.bound.Person, shellWord(t.String()))
 	}
 	return refusal
 }

@@ -18,18 +18,21 @@ import (
 // mountGate serves CDP and agents' folders.
 func (s *Server) mountGate() {
 	door := gate.New(s.config.Home, s.log)
+	connect := func(w http.ResponseWriter, r *http.Request, agent *access.Agent, d *desk) {
+		if own, ok := s.scopeOf(w, r, agent, d); ok {
+			door.ServeCDP(w, r, s.cdpURL(r), r.PathValue("rest"), s.caller(agent, d, own))
+		}
+	}
 	serveCDP := func(w http.ResponseWriter, r *http.Request) {
 		if agent, ok := s.authenticate(w, r.PathValue("token")); ok {
-			if own, ok := s.scopeOf(w, r, agent); ok {
-				door.ServeCDP(w, r, s.cdpURL(r), r.PathValue("rest"), s.caller(agent, own))
-			}
+			s.atDesk(w, r, agent, connect)
 		}
 	}
 	s.agents.HandleFunc("GET /cdp/{token}", serveCDP)
 	s.agents.HandleFunc("GET /cdp/{token}/{rest...}", serveCDP)
 
-	files := s.withAgent(func(w http.ResponseWriter, r *http.Request, agent *access.Agent) {
-		if own, ok := s.scopeOf(w, r, agent); ok {
+	files := s.withDesk(func(w http.ResponseWriter, r *http.Request, agent *access.Agent, d *desk) {
+		if own, ok := s.scopeOf(w, r, agent, d); ok {
 			gate.ServeFiles(w, r, own.Files, r.PathValue("name"))
 		}
 	})
@@ -38,8 +41,8 @@ func (s *Server) mountGate() {
 }
 
 // scopeOf returns an agent's scope, or answers the request itself.
-func (s *Server) scopeOf(w http.ResponseWriter, r *http.Request, agent *access.Agent) (*scope.Scope, bool) {
-	own, err := s.scopes.For(r.Context(), agent.ID)
+func (s *Server) scopeOf(w http.ResponseWriter, r *http.Request, agent *access.Agent, d *desk) (*scope.Scope, bool) {
+	own, err := d.scopes.For(r.Context(), agent.ID)
 	if err != nil {
 		s.log.Warn("an agent's grants cannot be read", "agent", agent.Name, "error", err)
 		tools.Refuse(w, http.StatusServiceUnavailable, "this agent's grants cannot be read; the server's log says why")
@@ -56,14 +59,14 @@ func (s *Server) cdpURL(r *http.Request) string {
 	return endpoint.String()
 }
 
-func (s *Server) caller(connected *access.Agent, own *scope.Scope) gate.Caller {
+func (s *Server) caller(connected *access.Agent, d *desk, own *scope.Scope) gate.Caller {
 	call := func(ctx context.Context, in *scope.Context, tool string, args []byte) ([]byte, error) {
 		// A connection lasts, so the agent is read again for each call.
 		agent, err := s.access.Agent(connected.ID)
 		if err != nil {
 			return nil, outcome.Because(outcome.BackendUnavailable)
 		}
-		return s.callTool(ctx, agent, in, tool, args)
+		return d.tools.Call(ctx, tools.Call{Agent: agent, Context: in}, tool, args)
 	}
 	signIn := func(ctx context.Context, in *scope.Context, siteID string) error {
 		var result []byte

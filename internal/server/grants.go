@@ -30,13 +30,10 @@ func (s *Server) grants(_ context.Context, agentID string) (scope.Grants, error)
 	return grants, nil
 }
 
-// onChange returns once the change has had its effect, and the owner's command only then.
-func (s *Server) onChange(c access.Change) {
-	if c.Kind != access.AgentChanged && c.Kind != access.SiteChanged && c.Kind != access.Unlocked {
-		return
-	}
-	s.tools.Refresh()
-	if err := s.scopes.Refresh(s.life); err != nil && s.life.Err() == nil {
+// refresh has a desk read its agents' grants again, which cuts off any that was revoked.
+func (s *Server) refresh(d *desk) {
+	d.tools.Refresh()
+	if err := d.scopes.Refresh(d.life); err != nil && d.life.Err() == nil {
 		s.log.Error("agents' grants cannot be read again", "error", err)
 	}
 }

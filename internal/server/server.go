@@ -2,6 +2,7 @@
 //
 // [Start] a server on an access.Access, on disk or in memory, and Close it. A door
 // is added by a mount method in a file of its own, which [Server.assemble] calls.
+// What runs for one person is on their desk.
 // The package holds no policy, and prints nothing.
 package server
 
@@ -14,7 +15,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -24,10 +24,8 @@ import (
 	"usher/internal/config"
 	"usher/internal/control"
 	"usher/internal/egress"
-	"usher/internal/hands"
+	"usher/internal/fleet"
 	"usher/internal/scope"
-	"usher/internal/session"
-	"usher/internal/tools"
 )
 
 const (
@@ -59,16 +57,14 @@ type Server struct {
 	// URL is where it listens, such as http://127.0.0.1:7717.
 	URL string
 
-	config   *config.Config
-	access   *access.Access
-	log      *slog.Logger
-	guard    *egress.Guard
-	browser  browser.Options
-	keeper   *browser.Keeper // of the agents' browser
-	scopes   *scope.Registry
-	tools    *tools.Table
-	sessions *session.Manager
-	signIn   hands.SignIn
+	config  *config.Config
+	access  *access.Access
+	log     *slog.Logger
+	guard   *egress.Guard
+	browser browser.Options
+	limits  scope.Limits
+	fleet   *fleet.Fleet
+	desks   desks
 
 	// Each kind of caller has its own routes, so that no check can be left off one.
 	agents, nodes, people *http.ServeMux
@@ -86,7 +82,8 @@ func Start(o Options) (_ *Server, err error) {
 	s := &Server{
 		config: o.Config, access: o.Access, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		browser: browser.Options{Headed: o.Config.Headed, Flags: o.BrowserFlags},
-		agents:  http.NewServeMux(), nodes: http.NewServeMux(), people: http.NewServeMux(),
+		limits:  o.Limits, desks: desks{open: map[string]*desk{}},
+		agents: http.NewServeMux(), nodes: http.NewServeMux(), people: http.NewServeMux(),
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	defer func() {
@@ -101,7 +98,7 @@ func Start(o Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.assemble(o.Limits); err != nil {
+	if err := s.assemble(); err != nil {
 		return nil, err
 	}
 	socket, err := control.Listen(s.config.Home, s.URL, s.access)
@@ -113,28 +110,16 @@ func Start(o Options) (_ *Server, err error) {
 	return s, nil
 }
 
-// assemble makes the parts, each after those that it needs.
-func (s *Server) assemble(limits scope.Limits) error {
-	agentsBrowser := s.browser
-	agentsBrowser.BindCookies = true
-	agentsBrowser.Flags = append(slices.Clone(s.browser.Flags), agentsBlinkSettings)
-	s.keeper = browser.NewKeeper(agentsBrowser, browserIdle)
-	s.onClose(s.keeper.Close)
-	s.scopes = scope.NewRegistry(scope.Config{
-		Keeper: s.keeper, Guard: s.guard, Grants: s.grants, Limits: limits, State: s.savedState(),
-		FilesDir: s.config.FilesDir, TransitDir: filepath.Join(s.config.Home, "transit"),
-	})
-	s.onClose(s.scopes.Close)
-	s.tools = tools.NewTable(s.access.Offers, s.log)
-
-	s.mountSession()
+// assemble makes the parts that people share, and the doors. [Server.furnish] makes each person's own.
+func (s *Server) assemble() error {
+	_ = os.RemoveAll(s.transitDir()) // left by an usher that was killed
+	s.mountFleet()
+	s.onClose(s.closeDesks)
 	s.mountTools()
 	s.mountGate()
-	s.mountFleet()
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))
-	s.onClose(s.access.Watch(s.reconcile))
 	return nil
 }
 
@@ -203,8 +188,8 @@ func (s *Server) Wait(ctx context.Context) error {
 func (s *Server) Close() {
 	s.closing.Do(func() {
 		s.end(browser.ErrClosed)
-		if s.tools != nil {
-			s.tools.Close()
+		for _, d := range s.openDesks() {
+			d.tools.Close()
 		}
 		for _, f := range slices.Backward(s.closers) {
 			f()

@@ -10,32 +10,23 @@ import (
 	"usher/internal/tools"
 )
 
-// mountSession adds the credential tools, and keeps the agents' browser trusting their sites' authorities.
-func (s *Server) mountSession() {
-	s.sessions = session.New(session.Config{
-		Access: s.access, Guard: s.guard, Browser: s.browser, Scopes: s.scopes, Agents: s.keeper,
-		Portal: s.URL, Unattended: s.config.Unattended, Log: s.log,
+// furnishSessions adds the credential tools.
+func (s *Server) furnishSessions(d *desk) {
+	d.sessions = session.New(session.Config{
+		Access: s.access, Guard: d.guard, Browser: s.browser, Scopes: d.scopes, Agents: d.keeper,
+		Portal: s.publicURL(), Unattended: s.config.Unattended, Log: s.log,
 	})
-	s.onClose(s.sessions.Close)
-	s.signIn = s.sessions.OnTheWay
-	s.tools.Add(tools.Credentials(s.sessions)...)
-
-	s.trustAuthorities()
-	s.onClose(s.access.Watch(func(c access.Change) {
-		if c.Kind == access.SiteChanged {
-			s.sessions.SiteChanged(c.Person, c.Name)
-		}
-		if c.Kind == access.AgentChanged || c.Kind == access.SiteChanged || c.Kind == access.Unlocked {
-			s.trustAuthorities()
-		}
-	}))
+	d.onClose(d.sessions.Close)
+	d.tools.Add(tools.Credentials(d.sessions)...)
+	s.trustAuthorities(d)
 }
 
-func (s *Server) trustAuthorities() {
+// trustAuthorities has the agents' browser trust their sites' private authorities.
+func (s *Server) trustAuthorities(d *desk) {
 	if s.access.Locked() {
 		return
 	}
-	agents, err := s.access.Agents(s.access.Vault.DB, s.access.Vault.Person())
+	agents, err := s.access.Agents(s.access.Vault.DB, d.person)
 	var sites []*site.Site
 	seen := map[string]bool{}
 	for i := 0; i < len(agents) && err == nil; i++ {
@@ -51,8 +42,15 @@ func (s *Server) trustAuthorities() {
 		s.log.Error("sites' certificate authorities cannot be read", "error", err)
 		return
 	}
-	s.keeper.SetAnchors(cleanroom.Anchors(sites...))
+	d.keeper.SetAnchors(cleanroom.Anchors(sites...))
 }
 
-// NewGuard is the server's egress guard, for a command that runs a clean room without a server.
-func NewGuard(c *config.Config) (*egress.Guard, error) { return newGuard(c, egress.Config{}, nil) }
+// NewGuard is a person's egress guard, for a command that runs a clean room without a server.
+func NewGuard(c *config.Config, a *access.Access, person string) (*egress.Guard, error) {
+	guard, err := newGuard(c, egress.Config{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := boundOf(a, person)
+	return guard.Within(func() *egress.Bound { return bound }), err
+}

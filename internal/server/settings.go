@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,6 +57,11 @@ func publicNames(c *config.Config) (names []string, err error) {
 		names = append(names, strings.ToLower(u.Hostname()))
 	}
 	return names, nil
+}
+
+// publicURL is where people and agents reach the server.
+func (s *Server) publicURL() string {
+	return cmp.Or(strings.TrimSuffix(s.config.PublicURL, "/"), s.URL)
 }
 
 func listenError(address string, err error) error {

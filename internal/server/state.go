@@ -37,12 +37,12 @@ func (s *Server) savedState() scope.StateConfig {
 
 // reconcile takes a logout or a lost grant to agents' browsers, and after an
 // unlock their saved state. An agent with no scope yet gets both with its first context.
-func (s *Server) reconcile(c access.Change) {
-	for _, each := range s.scopes.Scopes() {
+func (s *Server) reconcile(d *desk, c access.Change) {
+	for _, each := range d.scopes.Scopes() {
 		if c.Kind != access.Unlocked && (c.Kind != access.MustForget || c.Name != each.AgentID) {
 			continue
 		}
-		if err := each.Reconcile(s.life); err != nil && s.life.Err() == nil && each.Life().Err() == nil && !s.access.Locked() {
+		if err := each.Reconcile(d.life); err != nil && d.life.Err() == nil && each.Life().Err() == nil && !s.access.Locked() {
 			s.log.Error("an agent's browser was not brought up to date", "agent", each.Grants().Name, "error", err)
 		}
 	}

@@ -1,25 +1,22 @@
 package server
 
 import (
-	"context"
+	"net/http"
 
 	"usher/internal/access"
-	"usher/internal/hands"
-	"usher/internal/scope"
 	"usher/internal/tools"
 )
 
-// mountTools adds the browser tools, and serves the table as MCP and REST.
+// mountTools serves each person's table as MCP and REST.
 func (s *Server) mountTools() {
-	s.tools.Add(tools.Browser(hands.New(s.access, s.scopes, s.signIn))...)
-	s.agents.Handle("/mcp", s.withAgent(s.tools.ServeMCP))
-	s.agents.Handle("/mcp/{$}", s.withAgent(s.tools.ServeMCP))
-	s.agents.Handle("GET /v1/tools", s.withAgent(s.tools.ServeList))
-	s.agents.Handle("POST /v1/tools/{name}", s.withAgent(s.tools.ServeCall))
-}
-
-// callTool is the table as the gate's Usher.call. A nil context means the agent's
-// default one. An error is a mistake in the call, and its text is for the agent.
-func (s *Server) callTool(ctx context.Context, agent *access.Agent, in *scope.Context, tool string, args []byte) ([]byte, error) {
-	return s.tools.Call(ctx, tools.Call{Agent: agent, Context: in}, tool, args)
+	for pattern, serve := range map[string]func(*tools.Table, http.ResponseWriter, *http.Request, *access.Agent){
+		"/mcp":                  (*tools.Table).ServeMCP,
+		"/mcp/{$}":              (*tools.Table).ServeMCP,
+		"GET /v1/tools":         (*tools.Table).ServeList,
+		"POST /v1/tools/{name}": (*tools.Table).ServeCall,
+	} {
+		s.agents.Handle(pattern, s.withDesk(func(w http.ResponseWriter, r *http.Request, agent *access.Agent, d *desk) {
+			serve(d.tools, w, r, agent)
+		}))
+	}
 }
