@@ -4,6 +4,7 @@ package bench
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +27,9 @@ func TestAnswerDelay(t *testing.T) {
 				usher: func() time.Duration {
 					s := shape.Start(t)
 					s.SendMailTo(mailbox.SMTPAddr)
+					if !strings.HasPrefix(s.LoginURL, s.URL) {
+						s.Policy += "app_hosts: [" + s.URL + "]\n" // a host on loopback is closed until it is named
+					}
 					s.AddTo(u, "app")
 					defer u.Run("site", "rm", "app")
 					u.Run("agent", "grant", bot.Name, "app")
