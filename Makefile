@@ -17,7 +17,7 @@ demo: build
 	bin/usher demo
 
 test:
-	@scripts/need chromium clients pass=pass keepassxc-cli=keepassxc gpg=gnupg
+	@scripts/need chromium clients postgres pass=pass keepassxc-cli=keepassxc gpg=gnupg
 	go test -timeout 30m $(ARGS) $(PKG)
 
 test-apps:

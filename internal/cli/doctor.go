@@ -99,12 +99,12 @@ func checkHome(_ context.Context, cfg *config.Config) (string, string) {
 }
 
 func checkVault(ctx context.Context, cfg *config.Config) (string, string) {
-	if exists, err := vaultExists(ctx, cfg.Home); err != nil {
+	if exists, err := vaultExists(ctx, cfg); err != nil {
 		return broken, oneLine(err)
 	} else if !exists {
 		return risky, vault.ErrNoVault.Error()
 	}
-	v, err := vault.Open(ctx, cfg.Home)
+	v, err := openVault(ctx, cfg)
 	if err == nil {
 		err = errors.Join(v.DB.Check(), v.Close())
 	}
@@ -128,7 +128,7 @@ func checkPassphrase(ctx context.Context, cfg *config.Config) (string, string) {
 		return sound, "from " + cfg.PassphraseCommand[0]
 	}
 	_, err := storedPassphrase(ctx, cfg)
-	if exists, _ := vaultExists(ctx, cfg.Home); exists {
+	if exists, _ := vaultExists(ctx, cfg); exists {
 		var v *vault.Vault
 		if v, err = unlockVault(ctx, cfg, false); err == nil {
 			err = v.Close()

@@ -62,7 +62,7 @@ func (flags importFlags) run(ctx context.Context, path string) error {
 	}
 	// A dry run makes no vault, and needs none.
 	if cfg, err := loadConfig(); err == nil && flags.dryRun {
-		if exists, err := vaultExists(ctx, cfg.Home); err == nil && !exists {
+		if exists, err := vaultExists(ctx, cfg); err == nil && !exists {
 			if err := file.Plan(nil, flags.only); err != nil {
 				return err
 			}

@@ -11,7 +11,6 @@ import (
 
 	"usher/internal/access"
 	"usher/internal/config"
-	"usher/internal/control"
 	"usher/internal/owner"
 	"usher/internal/seal"
 	"usher/internal/secret"
@@ -48,15 +47,12 @@ func useOwner(ctx context.Context, firstUse bool, f func(*opened) error) error {
 	if err != nil {
 		return err
 	}
-	o := owner.New(a, func(ctx context.Context) error { return control.Sync(ctx, cfg.Home) })
+	o := owner.New(a, func(ctx context.Context) error { return syncServers(ctx, cfg, v) })
 	return errors.Join(f(&opened{o, cfg}), a.Close())
 }
 
 // openForServer unlocks the vault, or makes it on first use. With no passphrase to be had, it is left locked.
 func openForServer(ctx context.Context, cfg *config.Config) (*access.Access, error) {
-	if err := checkDatabase(); err != nil {
-		return nil, err
-	}
 	var v *vault.Vault
 	err := errNoPassphrase
 	// A server in the background must not stop to ask on the terminal that started it.
@@ -67,7 +63,8 @@ func openForServer(ctx context.Context, cfg *config.Config) (*access.Access, err
 		say("usher: %v", failed) // at login, the password manager may not be unlocked yet
 		err = errNoPassphrase
 	}
-	if errors.Is(err, errNoPassphrase) {
+	// A replica needs the key to prove itself to the others.
+	if errors.Is(err, errNoPassphrase) && cfg.Database == "" {
 		v, err = vault.Open(ctx, cfg.Home)
 	}
 	if err != nil {
@@ -76,25 +73,13 @@ func openForServer(ctx context.Context, cfg *config.Config) (*access.Access, err
 	return access.New(v, local.New(v), access.Options{Unattended: cfg.Unattended})
 }
 
-func loadConfig() (*config.Config, error) {
-	if err := checkDatabase(); err != nil {
-		return nil, err
-	}
-	return config.Load()
-}
+func loadConfig() (*config.Config, error) { return config.Load() }
 
-func checkDatabase() error {
-	if os.Getenv("USHER_DB") != "" {
-		return errors.New("USHER_DB is set, but this usher keeps its vault only in SQLite under USHER_HOME; unset it")
-	}
-	return nil
-}
-
-func vaultExists(ctx context.Context, home string) (bool, error) {
-	if vault.Absent(home) {
+func vaultExists(ctx context.Context, cfg *config.Config) (bool, error) {
+	if vaultAbsent(cfg) {
 		return false, nil
 	}
-	v, err := vault.Open(ctx, home)
+	v, err := openVault(ctx, cfg)
 	if err != nil {
 		return false, err
 	}
@@ -103,8 +88,8 @@ func vaultExists(ctx context.Context, home string) (bool, error) {
 }
 
 func unlockVault(ctx context.Context, cfg *config.Config, firstUse bool) (*vault.Vault, error) {
-	if !vault.Absent(cfg.Home) {
-		v, err := vault.Open(ctx, cfg.Home)
+	if !vaultAbsent(cfg) {
+		v, err := openVault(ctx, cfg)
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +109,7 @@ func unlockVault(ctx context.Context, cfg *config.Config, firstUse bool) (*vault
 		return nil, vault.ErrNoVault
 	}
 	if passphraseSource(cfg) == "" && interactive() {
-		if yes, err := confirm(ctx, "There is no vault in "+cfg.Home+" yet. Create one?", true); err != nil {
+		if yes, err := confirm(ctx, "There is no vault in "+vaultPlace(cfg)+" yet. Create one?", true); err != nil {
 			return nil, err
 		} else if !yes {
 			return nil, vault.ErrNoVault
@@ -145,14 +130,14 @@ func createVault(ctx context.Context, cfg *config.Config) (*vault.Vault, error) 
 	if err != nil {
 		return nil, err
 	}
-	v, err := vault.Open(ctx, cfg.Home)
+	v, err := openVault(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
 	if err := v.Create(ctx, passphrase, seal.Standard); err != nil {
 		return nil, errors.Join(err, v.Close())
 	}
-	say("Created the vault in %s. Nothing in it can be recovered without the passphrase.", cfg.Home)
+	say("Created the vault in %s. Nothing in it can be recovered without the passphrase.", vaultPlace(cfg))
 	return v, nil
 }
 

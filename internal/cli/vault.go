@@ -39,7 +39,7 @@ func runInit(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if exists, err := vaultExists(ctx, cfg.Home); err != nil {
+	if exists, err := vaultExists(ctx, cfg); err != nil {
 		return err
 	} else if exists {
 		return vault.ErrExists
@@ -67,7 +67,7 @@ func runUnlock(cmd *cobra.Command, _ []string) error {
 	if !status.Locked {
 		return done(status, "The server at %s is unlocked already.", status.URL)
 	}
-	if exists, err := vaultExists(ctx, cfg.Home); err != nil {
+	if exists, err := vaultExists(ctx, cfg); err != nil {
 		return err
 	} else if !exists {
 		return vault.ErrNoVault
@@ -139,15 +139,25 @@ func runRestore(ctx context.Context, path string, replace bool) error {
 	if _, err := control.Ask(ctx, cfg.Home); !errors.Is(err, control.ErrNoServer) {
 		return errors.New("a server is running on this vault; stop it, then restore")
 	}
-	if exists, err := vaultExists(ctx, cfg.Home); !replace && (exists || err != nil) {
+	if exists, err := vaultExists(ctx, cfg); cfg.Database != "" && err != nil {
+		return err
+	} else if cfg.Database != "" && exists && !replace {
+		return fmt.Errorf("%s has a vault already; add --replace to move it aside, or name an empty database", vaultPlace(cfg))
+	} else if !replace && (exists || err != nil) {
 		return fmt.Errorf("%s has a vault already; add --replace to move it aside, or set USHER_HOME to a new folder", cfg.Home)
 	}
-	aside, err := vault.Restore(ctx, cfg.Home, backup, func() (secret.Value, error) { return getPassphrase(ctx, cfg) })
+	passphrase := func() (secret.Value, error) { return getPassphrase(ctx, cfg) }
+	var aside string
+	if cfg.Database != "" {
+		aside, err = vault.RestoreShared(ctx, cfg.Home, cfg.Database, backup, passphrase)
+	} else {
+		aside, err = vault.Restore(ctx, cfg.Home, backup, passphrase)
+	}
 	if err != nil {
 		return err
 	}
 	if aside != "" {
 		say("The vault that was there is now in %s.", aside)
 	}
-	return done(map[string]string{"home": cfg.Home, "replaced": aside}, "Restored the vault in %s.", cfg.Home)
+	return done(map[string]string{"home": cfg.Home, "replaced": aside}, "Restored the vault in %s.", vaultPlace(cfg))
 }

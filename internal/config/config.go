@@ -28,6 +28,10 @@ const DefaultListen = "127.0.0.1:7717"
 // Config is config.yaml. Its keys are the flags of `usher serve`, with _ for -.
 type Config struct {
 	Home string `yaml:"-"`
+	// Database is USHER_DB, a PostgreSQL URL. It may hold a password, so it is never printed.
+	Database string `yaml:"-"`
+	// Peer is USHER_PEER, the HOST:PORT at which other replicas reach this one.
+	Peer string `yaml:"-"`
 
 	Listen        string `yaml:"listen"`
 	PublicURL     string `yaml:"public_url"`
@@ -67,7 +71,7 @@ func Load() (*Config, error) {
 	if err := c.read(path); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	c.Home = home
+	c.Home, c.Database, c.Peer = home, os.Getenv("USHER_DB"), os.Getenv("USHER_PEER")
 	if c.Listen == "" {
 		c.Listen = DefaultListen
 	}

@@ -73,6 +73,9 @@ func New(config Config) *Guard {
 // Reserve marks a port as usher's own. No rule opens it on any local address.
 func (g *Guard) Reserve(port int) { g.reserve(uint16(port), 1) } //nolint:gosec // A listener's port fits.
 
+// Release undoes one Reserve.
+func (g *Guard) Release(port int) { g.reserve(uint16(port), -1) } //nolint:gosec // A listener's port fits.
+
 func (g *Guard) reserve(port uint16, change int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -62,7 +62,7 @@ func (f *Fleet) sweepLoop(ctx context.Context) {
 		wait := sweepEvery
 		var next int64
 		if f.sweep(ctx) {
-			if found, _ := f.db.Row(`SELECT expires FROM tasks ORDER BY expires LIMIT 1`).Scan(&next); found {
+			if found, _ := f.db.Row(`SELECT expires FROM tasks WHERE ` + f.db.Here() + ` ORDER BY expires LIMIT 1`).Scan(&next); found {
 				wait = min(wait, time.Until(time.UnixMilli(next)))
 			}
 		}
@@ -88,9 +88,10 @@ func (f *Fleet) sweep(ctx context.Context) bool {
 }
 
 // inBatches calls do, in a write, for each task that a condition finds, until it finds none.
+// A task is left to the replica on which its master waits and its node is connected.
 func (f *Fleet) inBatches(ctx context.Context, where string, do func(c *change, seq int64) error) error {
 	for {
-		found, err := column[int64](f.db, `SELECT seq FROM tasks WHERE `+where+` LIMIT $2`, time.Now().UnixMilli(), sweepBatch)
+		found, err := column[int64](f.db, `SELECT seq FROM tasks WHERE `+where+` AND `+f.db.Here()+` LIMIT $2`, time.Now().UnixMilli(), sweepBatch)
 		if err != nil || len(found) == 0 {
 			return err
 		}

@@ -24,9 +24,13 @@ type Event struct {
 
 // Log appends an event. The store gives it its ID and time, so the two rise together.
 func (tx *Tx) Log(e Event) error {
-	_, err := tx.Exec(`INSERT INTO audit (person, at, agent, action, site, outcome, reason, detail, calls)
+	now, err := tx.now()
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(`INSERT INTO audit (person, at, agent, action, site, outcome, reason, detail, calls)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		e.Person, time.Now().UnixMilli(), e.Agent, e.Action, e.Site, e.Outcome, e.Reason, e.Detail, max(e.Calls, 1))
+		e.Person, now.UnixMilli(), e.Agent, e.Action, e.Site, e.Outcome, e.Reason, e.Detail, max(e.Calls, 1))
 	return err
 }
 

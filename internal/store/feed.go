@@ -45,7 +45,8 @@ func (f *Feed) Next() (changes []Change, err error) {
 }
 
 // Wake returns a channel that closes when this process next commits a change or
-// releases a lease. Other processes' changes have to be polled for.
+// releases a lease. On PostgreSQL it also closes when another process does; on
+// SQLite that has to be polled for.
 func (db *DB) Wake() <-chan struct{} {
 	db.mu.Lock()
 	defer db.mu.Unlock()

@@ -20,7 +20,11 @@ type Lease struct {
 
 // Acquire takes a lease for ttl, or fails with [ErrHeld].
 func (tx *Tx) Acquire(person, name string, ttl time.Duration) (Lease, error) {
-	l, now := Lease{person: person, name: name}, time.Now()
+	l := Lease{person: person, name: name}
+	now, err := tx.now()
+	if err != nil {
+		return l, err
+	}
 	// An expiry that is further off than any holder could have set means that the clock was put back.
 	won, err := tx.Row(`INSERT INTO leases (person, name, fence, expires) VALUES ($1, $2, 1, $3)
 		ON CONFLICT (person, name) DO UPDATE SET fence = leases.fence + 1, expires = excluded.expires
@@ -35,7 +39,11 @@ func (tx *Tx) Acquire(person, name string, ttl time.Duration) (Lease, error) {
 // Renew extends a lease to ttl from now, or fails with [ErrLost]. It also
 // fences the rest of the write: that commits only under this lease.
 func (tx *Tx) Renew(l Lease, ttl time.Duration) error {
-	return tx.expire(l, time.Now().Add(ttl).UnixMilli())
+	now, err := tx.now()
+	if err != nil {
+		return err
+	}
+	return tx.expire(l, now.Add(ttl).UnixMilli())
 }
 
 // Release gives a lease up, or fails with [ErrLost].

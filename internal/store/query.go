@@ -19,7 +19,15 @@ type statements struct {
 	on interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
-	prepared sync.Map // query to *sql.Stmt
+	prepared sync.Map  // query to *sql.Stmt
+	postgres *remote // nil on SQLite
+}
+
+func (s *statements) bind(args []any) []any {
+	if s.postgres == nil {
+		return args
+	}
+	return storable(args)
 }
 
 func (s *statements) prepare(query string) (*sql.Stmt, error) {
@@ -40,6 +48,7 @@ func (s *statements) release() {
 	for _, stmt := range s.prepared.Range {
 		_ = stmt.(*sql.Stmt).Close()
 	}
+	s.prepared.Clear()
 }
 
 // Row is the first row of a query's result.
@@ -65,7 +74,7 @@ func (s *statements) Row(query string, args ...any) Row {
 	if err != nil {
 		return Row{err: err}
 	}
-	return Row{row: stmt.QueryRowContext(context.Background(), args...)}
+	return Row{row: stmt.QueryRowContext(context.Background(), s.bind(args)...)}
 }
 
 // Rows calls each for every row of a query. Each must not run another query.
@@ -74,7 +83,7 @@ func (s *statements) Rows(query string, args []any, each func(*sql.Rows) error) 
 	if err != nil {
 		return err
 	}
-	rows, err := stmt.QueryContext(context.Background(), args...)
+	rows, err := stmt.QueryContext(context.Background(), s.bind(args)...)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package store is usher's SQL database: its migrations, transactions, change
-// feed and leases.
+// Package store is usher's SQL database, SQLite or PostgreSQL: its migrations,
+// transactions, change feed, leases and replicas.
 //
 // Several processes may open one database. Read through the [DB], and write
 // with [DB.Write], which is durable when it returns. Queries use $1 parameters
@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -45,6 +46,8 @@ type DB struct {
 	closing chan struct{}
 	stopped chan struct{}
 	close   sync.Once
+
+	replica atomic.Value // see Join
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -92,20 +95,25 @@ func open(ctx context.Context, dsn string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	const connections = 5 // one writes
+	return start(ctx, pool, nil)
+}
+
+const connections = 5 // one writes
+
+func start(ctx context.Context, pool *sql.DB, pg *remote) (_ *DB, err error) {
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	var conn *sql.Conn
-	if err = migrate(ctx, pool); err == nil {
+	if err = migrate(ctx, pool, pg); err == nil {
 		conn, err = pool.Conn(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
 	db := &DB{
-		statements: statements{on: pool},
+		statements: statements{on: pool, postgres: pg},
 		pool:       pool,
-		writer:     &Tx{statements: statements{on: conn}, conn: conn},
+		writer:     &Tx{statements: statements{on: conn, postgres: pg}, conn: conn},
 		queue:      make(chan *job),
 		closing:    make(chan struct{}),
 		stopped:    make(chan struct{}),
@@ -117,13 +125,16 @@ func open(ctx context.Context, dsn string) (*DB, error) {
 
 // migrate retries because processes that start together race: each migration
 // is a transaction, so the loser fails cleanly and then finds the work done.
-func migrate(ctx context.Context, pool *sql.DB) error {
+func migrate(ctx context.Context, pool *sql.DB, pg *remote) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
+	if pg != nil {
+		return migratePostgres(ctx, pool, files)
+	}
 	for try := 1; ; try++ {
-		err := migrateOnce(ctx, pool, files)
+		err := migrateOnce(ctx, goose.DialectSQLite3, pool, files)
 		if err == nil || errors.Is(err, ErrNewer) || ctx.Err() != nil || try == 8 {
 			return err
 		}
@@ -131,8 +142,8 @@ func migrate(ctx context.Context, pool *sql.DB) error {
 	}
 }
 
-func migrateOnce(ctx context.Context, pool *sql.DB, files fs.FS) error {
-	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, files)
+func migrateOnce(ctx context.Context, dialect goose.Dialect, pool *sql.DB, files fs.FS) error {
+	provider, err := goose.NewProvider(dialect, pool, files)
 	if err != nil {
 		return err
 	}
@@ -152,21 +163,23 @@ func (db *DB) Close() (err error) {
 	db.close.Do(func() {
 		close(db.closing)
 		<-db.stopped
+		if db.Shared() {
+			db.postgres.hangUp()
+			<-db.postgres.deaf
+		}
 		db.writer.release()
 		db.release()
-		err = errors.Join(db.writer.conn.Close(), db.pool.Close())
+		_ = db.writer.conn.Close() // it fails only if it was lost already
+		err = db.pool.Close()
 	})
 	return err
 }
 
-// Snapshot writes a consistent copy of the database to path, which must be empty or absent.
-func (db *DB) Snapshot(ctx context.Context, path string) error {
-	_, err := db.pool.ExecContext(ctx, "VACUUM INTO $1", path)
-	return err
-}
-
-// Check reads the whole database and reports damage.
+// Check reads the whole database and reports damage. PostgreSQL looks after its own files.
 func (db *DB) Check() error {
+	if db.Shared() {
+		return db.pool.Ping()
+	}
 	var verdict string
 	if _, err := db.Row("PRAGMA quick_check(1)").Scan(&verdict); err != nil {
 		return err

@@ -15,9 +15,23 @@ import (
 
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
+
+	"usher/test/postgres"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(postgres.Main{M: m}) }
+
+// onBoth runs a test on each kind of database. Each call of open is another process's view of the same one.
+func onBoth(t *testing.T, test func(t *testing.T, open func() (*DB, error))) {
+	t.Run("sqlite", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "db")
+		test(t, func() (*DB, error) { return Open(t.Context(), path) })
+	})
+	t.Run("postgres", func(t *testing.T) {
+		url := postgres.Database(t)
+		test(t, func() (*DB, error) { return OpenPostgres(t.Context(), url) })
+	})
+}
 
 func opened(t *testing.T) func(*DB, error) *DB {
 	return func(db *DB, err error) *DB {
@@ -48,39 +62,41 @@ func TestFilesAreThisUsersAlone(t *testing.T) {
 }
 
 func TestOpeningTogetherMigratesOnce(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "db")
-	var all sync.WaitGroup
-	for range 6 {
-		all.Go(func() {
-			db, err := Open(t.Context(), path)
-			if err == nil {
-				err = errors.Join(db.Write(t.Context(), func(tx *Tx) error { return tx.Log(Event{}) }), db.Close())
-			}
-			if err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	all.Wait()
-	if events, err := opened(t)(Open(t.Context(), path)).Events("", Filter{}); len(events) != 6 {
-		t.Errorf("%d rows, %v", len(events), err)
-	}
+	onBoth(t, func(t *testing.T, open func() (*DB, error)) {
+		var all sync.WaitGroup
+		for range 6 {
+			all.Go(func() {
+				db, err := open()
+				if err == nil {
+					err = errors.Join(db.Write(t.Context(), func(tx *Tx) error { return tx.Log(Event{}) }), db.Close())
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
+		if events, err := opened(t)(open()).Events("", Filter{}); len(events) != 6 {
+			t.Errorf("%d rows, %v", len(events), err)
+		}
+	})
 }
 
 func TestANewerDatabaseIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "db")
-	write(t, opened(t)(Open(t.Context(), path)), func(tx *Tx) error {
-		_, err := tx.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
-		return err
+	onBoth(t, func(t *testing.T, open func() (*DB, error)) {
+		write(t, opened(t)(open()), func(tx *Tx) error {
+			_, err := tx.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
+			return err
+		})
+		if _, err := open(); !errors.Is(err, ErrNewer) {
+			t.Error(err)
+		}
 	})
-	if _, err := Open(t.Context(), path); !errors.Is(err, ErrNewer) {
-		t.Error(err)
-	}
 }
 
 func TestEveryTableHasAnOwner(t *testing.T) {
 	err := opened(t)(OpenMemory(t.Context())).Rows(`SELECT name FROM sqlite_master m WHERE type = 'table'
-		AND name NOT IN ('people', 'goose_db_version', 'sqlite_sequence')
+		AND name NOT IN ('people', 'replicas', 'goose_db_version', 'sqlite_sequence')
 		AND NOT EXISTS (SELECT 1 FROM pragma_table_info(m.name) WHERE name = 'person')`, nil, func(rows *sql.Rows) error {
 		var name string
 		return errors.Join(rows.Scan(&name), errors.New(name+" has no person column"))
@@ -144,29 +160,30 @@ func TestAFullDiskLosesOnlyThatWrite(t *testing.T) {
 }
 
 func TestFeedSeesAnotherProcess(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "db")
-	here, there := opened(t)(Open(t.Context(), path)), opened(t)(Open(t.Context(), path))
-	change := func(name string) {
-		write(t, there, func(tx *Tx) error { return tx.Changed(Change{"p", "k", name}) })
-	}
-	change("before")
-	feed, err := here.Feed()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, round := range [][2]string{{"", ""}, {"a b a", "b a"}, {"a", "a"}, {"", ""}} {
-		for name := range strings.FieldsSeq(round[0]) {
-			change(name)
+	onBoth(t, func(t *testing.T, open func() (*DB, error)) {
+		here, there := opened(t)(open()), opened(t)(open())
+		change := func(name string) {
+			write(t, there, func(tx *Tx) error { return tx.Changed(Change{"p", "k", name}) })
 		}
-		changes, err := feed.Next()
-		var names []string
-		for _, c := range changes {
-			names = append(names, c.Name)
+		change("before")
+		feed, err := here.Feed()
+		if err != nil {
+			t.Fatal(err)
 		}
-		if err != nil || strings.Join(names, " ") != round[1] {
-			t.Errorf("after %q: %v, %v", round[0], names, err)
+		for _, round := range [][2]string{{"", ""}, {"a b a", "b a"}, {"a", "a"}, {"", ""}} {
+			for name := range strings.FieldsSeq(round[0]) {
+				change(name)
+			}
+			changes, err := feed.Next()
+			var names []string
+			for _, c := range changes {
+				names = append(names, c.Name)
+			}
+			if err != nil || strings.Join(names, " ") != round[1] {
+				t.Errorf("after %q: %v, %v", round[0], names, err)
+			}
 		}
-	}
+	})
 }
 
 func TestLeaseFencesItsFormerHolder(t *testing.T) {
@@ -198,38 +215,40 @@ func TestLeaseFencesItsFormerHolder(t *testing.T) {
 }
 
 func TestEventsAgreeWithAScan(t *testing.T) {
-	db := opened(t)(OpenMemory(t.Context()))
-	word := func(i int) string { return string(rune('a' + i)) }
-	write(t, db, func(tx *Tx) error {
-		for i := range 120 {
-			if _, err := tx.Exec(`INSERT INTO audit VALUES ($1, $2, $3, $4, 'x', $5, $6, '', '', 1)`,
-				i+1, word(i%7/6), 1000+i/3, word(i%2), word(i%3), word(i%5%2)); err != nil {
-				return err
+	onBoth(t, func(t *testing.T, open func() (*DB, error)) {
+		db := opened(t)(open())
+		word := func(i int) string { return string(rune('a' + i)) }
+		write(t, db, func(tx *Tx) error {
+			for i := range 120 {
+				if _, err := tx.Exec(`INSERT INTO audit VALUES ($1, $2, $3, $4, 'x', $5, $6, '', '', 1)`,
+					i+1, word(i%7/6), 1000+i/3, word(i%2), word(i%3), word(i%5%2)); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
-	all, _ := db.Events("a", Filter{})
-	rapid.Check(t, func(t *rapid.T) {
-		maybe := rapid.SampledFrom([]string{"", "a", "b"})
-		when := rapid.OneOf(rapid.Just(time.Time{}), rapid.Map(rapid.Int64Range(995, 1045), time.UnixMilli))
-		f := Filter{
-			Agent: maybe.Draw(t, "agent"), Site: maybe.Draw(t, "site"), Outcome: maybe.Draw(t, "outcome"),
-			Since: when.Draw(t, "since"), Until: when.Draw(t, "until"), After: rapid.Int64Range(0, 60).Draw(t, "after"),
-			Limit: rapid.IntRange(0, 9).Draw(t, "limit"), Oldest: rapid.Bool().Draw(t, "oldest"),
-		}
-		want := slices.DeleteFunc(slices.Clone(all), func(e Event) bool {
-			return !strings.HasPrefix(e.Agent, f.Agent) || !strings.HasPrefix(e.Site, f.Site) || !strings.HasPrefix(e.Outcome, f.Outcome) ||
-				e.At.Before(f.Since) || !f.Until.IsZero() && !e.At.Before(f.Until) || e.ID <= f.After
+			return nil
 		})
-		if n := min(f.Limit, len(want)); f.Limit > 0 && f.Oldest {
-			want = want[:n]
-		} else if f.Limit > 0 {
-			want = want[len(want)-n:]
-		}
-		if got, err := db.Events("a", f); err != nil || !slices.Equal(got, want) {
-			t.Fatalf("got %v, %v\nwant %v", got, err, want)
-		}
+		all, _ := db.Events("a", Filter{})
+		rapid.Check(t, func(t *rapid.T) {
+			maybe := rapid.SampledFrom([]string{"", "a", "b"})
+			when := rapid.OneOf(rapid.Just(time.Time{}), rapid.Map(rapid.Int64Range(995, 1045), time.UnixMilli))
+			f := Filter{
+				Agent: maybe.Draw(t, "agent"), Site: maybe.Draw(t, "site"), Outcome: maybe.Draw(t, "outcome"),
+				Since: when.Draw(t, "since"), Until: when.Draw(t, "until"), After: rapid.Int64Range(0, 60).Draw(t, "after"),
+				Limit: rapid.IntRange(0, 9).Draw(t, "limit"), Oldest: rapid.Bool().Draw(t, "oldest"),
+			}
+			want := slices.DeleteFunc(slices.Clone(all), func(e Event) bool {
+				return !strings.HasPrefix(e.Agent, f.Agent) || !strings.HasPrefix(e.Site, f.Site) || !strings.HasPrefix(e.Outcome, f.Outcome) ||
+					e.At.Before(f.Since) || !f.Until.IsZero() && !e.At.Before(f.Until) || e.ID <= f.After
+			})
+			if n := min(f.Limit, len(want)); f.Limit > 0 && f.Oldest {
+				want = want[:n]
+			} else if f.Limit > 0 {
+				want = want[len(want)-n:]
+			}
+			if got, err := db.Events("a", f); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("got %v, %v\nwant %v", got, err, want)
+			}
+		})
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 )
 
 // Tx is a write in progress. It is valid only inside the function given to [DB.Write].
@@ -21,18 +22,34 @@ func (tx *Tx) Exec(query string, args ...any) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	result, err := stmt.ExecContext(context.Background(), args...)
+	result, err := stmt.ExecContext(context.Background(), tx.bind(args)...)
 	if err != nil {
 		return 0, err
 	}
 	return result.RowsAffected()
 }
 
-func (tx *Tx) run(statement string) error {
-	if _, err := tx.Exec(statement); err != nil {
+// run takes several statements on PostgreSQL, where each call is a round trip.
+func (tx *Tx) run(statement string) (err error) {
+	if tx.postgres != nil {
+		_, err = tx.conn.ExecContext(context.Background(), statement)
+	} else {
+		_, err = tx.Exec(statement)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write to the database: %w", err)
 	}
 	return nil
+}
+
+// now is the database's time, on which every process agrees.
+func (tx *Tx) now() (time.Time, error) {
+	if tx.postgres == nil {
+		return time.Now(), nil
+	}
+	var ms int64
+	_, err := tx.Row(`SELECT ` + clock).Scan(&ms)
+	return time.UnixMilli(ms), err
 }
 
 type job struct {
@@ -90,7 +107,12 @@ func (db *DB) commitLoop() {
 func (db *DB) commit(first *job) (group []*job, err error) {
 	tx := db.writer
 	group = []*job{first}
-	if err := tx.run("BEGIN IMMEDIATE"); err != nil {
+	if db.Shared() {
+		err = db.lock()
+	} else {
+		err = tx.run("BEGIN IMMEDIATE")
+	}
+	if err != nil {
 		return group, err
 	}
 	for i := 0; i < len(group); i++ {
@@ -104,6 +126,9 @@ func (db *DB) commit(first *job) (group []*job, err error) {
 			default:
 			}
 		}
+	}
+	if db.Shared() && tx.changed {
+		return group, tx.run("NOTIFY " + channel + "; COMMIT")
 	}
 	return group, tx.run("COMMIT")
 }

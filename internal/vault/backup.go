@@ -43,6 +43,9 @@ func (v *Vault) Backup(ctx context.Context, home, path string) error {
 	if !replaceable(path) {
 		return fmt.Errorf("%s exists and is not a usher backup; choose another name", path)
 	}
+	if err := os.MkdirAll(home, 0o700); err != nil { // a vault in PostgreSQL may not have needed one yet
+		return err
+	}
 	scratch, err := os.MkdirTemp(home, "backup-")
 	if err != nil {
 		return err
@@ -150,6 +153,10 @@ func Restore(ctx context.Context, home string, backup io.Reader, passphrase func
 	return aside, rename(Path(scratch), Path(home))
 }
 
+func asideFolder(home string) (string, error) {
+	return os.MkdirTemp(home, "replaced-"+time.Now().Format("20060102-"))
+}
+
 // moveAside takes SQLite's log along: left behind, it would be replayed into the new database.
 func moveAside(home string) (folder string, err error) {
 	for _, suffix := range []string{"", "-wal", "-shm"} {
@@ -157,7 +164,7 @@ func moveAside(home string) (folder string, err error) {
 			continue
 		}
 		if folder == "" {
-			if folder, err = os.MkdirTemp(home, "replaced-"+time.Now().Format("20060102-")); err != nil {
+			if folder, err = asideFolder(home); err != nil {
 				return "", err
 			}
 		}
