@@ -12,6 +12,7 @@ import (
 	"usher/internal/config"
 	"usher/internal/control"
 	"usher/internal/server"
+	"usher/internal/store"
 )
 
 func init() {
@@ -82,10 +83,16 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	defer func() { s.Close() }()
 	printf("usher listening on %s", s.URL)
 	if a.Locked() {
 		say("The vault is locked, so sign-ins will wait. Run `usher unlock`.")
 	}
-	return s.Wait(ctx)
+	for err = s.Wait(ctx); errors.Is(err, store.ErrLapsed) && ctx.Err() == nil; err = s.Wait(ctx) {
+		s = s.Rejoin(ctx)
+	}
+	if errors.Is(err, store.ErrLapsed) {
+		return nil
+	}
+	return err
 }

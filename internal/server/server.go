@@ -21,6 +21,7 @@ import (
 
 	"usher/internal/access"
 	"usher/internal/browser"
+	"usher/internal/cluster"
 	"usher/internal/config"
 	"usher/internal/control"
 	"usher/internal/egress"
@@ -65,6 +66,8 @@ type Server struct {
 	limits  scope.Limits
 	fleet   *fleet.Fleet
 	desks   desks
+	member  *cluster.Member // nil unless it is a replica
+	again   Options         // with which a replica starts again
 
 	// Each kind of caller has its own routes, so that no check can be left off one.
 	agents, nodes, people *http.ServeMux
@@ -98,6 +101,9 @@ func Start(o Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.joinCluster(o, listener); err != nil {
+		return nil, err
+	}
 	if err := s.assemble(); err != nil {
 		return nil, err
 	}
@@ -106,7 +112,7 @@ func Start(o Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.onClose(func() { _ = socket.Close() })
-	s.serve(listener)
+	s.serveCluster(listener)
 	return s, nil
 }
 
@@ -149,9 +155,9 @@ func (s *Server) listen() (net.Listener, error) {
 	return listener, nil
 }
 
-func (s *Server) serve(listener net.Listener) {
+func (s *Server) serve(listener net.Listener, handler http.HandlerFunc) {
 	web := &http.Server{
-		Handler:           http.HandlerFunc(s.route),
+		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return s.life },
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,

@@ -19,8 +19,8 @@ type statements struct {
 	on interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
-	prepared sync.Map  // query to *sql.Stmt
-	postgres *remote // nil on SQLite
+	prepared sync.Map // query to *sql.Stmt
+	postgres *remote  // nil on SQLite
 }
 
 func (s *statements) bind(args []any) []any {
