@@ -60,9 +60,6 @@ func (t *Takeover) Resume() {
 	t.cell.wake()
 }
 
-// Withhold keeps something that the person typed out of the session that agents get.
-func (t *Takeover) Withhold(value secret.Value) { t.typed.add(value) }
-
 func (t *Takeover) takeCode() (code secret.Value) {
 	if t != nil {
 		t.mu.Lock()

@@ -218,12 +218,9 @@ func allowCommand(name, short string, act func(*owner.Owner, context.Context, st
 		Short: short,
 		Args:  takes,
 		RunE: withOwner(func(ctx context.Context, o *opened, args []string) error {
-			address, err := site.ParseHost(args[1])
+			address, err := owner.ParseAddress(args[1])
 			if err != nil {
-				return fmt.Errorf("the address %w", err)
-			}
-			if address.Port == 0 && address.Scheme == "" || address.Subdomains {
-				return errors.New("the address must be one host and its port, such as localhost:3000")
+				return err
 			}
 			if err := act(o.Owner, ctx, args[0], address); err != nil {
 				return err

@@ -10,6 +10,7 @@ import (
 
 	"usher/internal/access"
 	"usher/internal/outcome"
+	"usher/internal/owner"
 	"usher/internal/secret"
 )
 
@@ -46,7 +47,7 @@ func runApprovalsList(_ context.Context, o *opened, _ []string) error {
 	for _, ap := range queue {
 		list = append(list, listApproval(ap))
 		rows = append(rows, []string{
-			ap.ID, ap.Agent, ap.Site, string(ap.Action), string(ap.Reason), roughly(time.Since(ap.Created)) + " ago", "in " + roughly(time.Until(ap.Expires)),
+			ap.ID, ap.Agent, ap.Site, string(ap.Action), string(ap.Reason), owner.Roughly(time.Since(ap.Created)) + " ago", "in " + owner.Roughly(time.Until(ap.Expires)),
 		})
 	}
 	return show(list, func() {

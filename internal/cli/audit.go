@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"usher/internal/owner"
 	"usher/internal/store"
 )
 
@@ -133,13 +134,8 @@ func (a *auditFlags) format(out *bufio.Writer) (write func(store.Event) error, f
 	switch {
 	case a.csv:
 		w := csv.NewWriter(out) // buffers in out itself
-		_ = w.Write([]string{"id", "time", "agent", "action", "site", "outcome", "reason", "detail", "calls"})
-		return func(e store.Event) error {
-			return w.Write([]string{
-				strconv.FormatInt(e.ID, 10), e.At.Format("2006-01-02T15:04:05.000Z07:00"), cell(e.Agent), cell(e.Action), cell(e.Site),
-				cell(e.Outcome), cell(e.Reason), cell(e.Detail), strconv.Itoa(e.Calls),
-			})
-		}, w.Flush
+		_ = w.Write(owner.CSVHeader)
+		return func(e store.Event) error { return w.Write(owner.CSVRow(e)) }, w.Flush
 	case asJSON && a.follow:
 		return func(e store.Event) error {
 			line, err := jsonLine(e)
@@ -174,13 +170,4 @@ func (a *auditFlags) format(out *bufio.Writer) (write func(store.Event) error, f
 				say("No row matches.")
 			}
 		}
-}
-
-// cell keeps a spreadsheet from running text as a formula.
-func cell(text string) string {
-	text = plain(text)
-	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
-		return "'" + text
-	}
-	return text
 }

@@ -6,11 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
+
+	"usher/internal/owner"
 )
 
 // say talks to the person on stderr. Line ends in format are kept, and control
@@ -24,32 +25,11 @@ func plainf(format string, args ...any) string {
 	safe := make([]any, len(args))
 	for i, arg := range args {
 		safe[i] = arg
-		if text := fmt.Sprint(arg); strings.ContainsFunc(text, steers) {
-			safe[i] = plain(text)
+		if text := fmt.Sprint(arg); strings.ContainsFunc(text, owner.Steers) {
+			safe[i] = owner.Plain(text)
 		}
 	}
 	return fmt.Sprintf(format, safe...)
-}
-
-// steers reports whether a terminal would act on r instead of showing it.
-func steers(r rune) bool {
-	return unicode.IsControl(r) || r == unicode.ReplacementChar || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// plain returns s with control characters written as escapes.
-func plain(s string) string {
-	if !strings.ContainsFunc(s, steers) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		if steers(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
 }
 
 // show prints a result: v as a line of JSON under --json, or else whatever text prints.
@@ -79,7 +59,7 @@ func jsonLine(v any) ([]byte, error) {
 		switch {
 		case r < unicode.MaxASCII:
 			line = append(line, byte(r))
-		case steers(r) && utf16.RuneLen(r) == 1:
+		case owner.Steers(r) && utf16.RuneLen(r) == 1:
 			line = fmt.Appendf(line, `\u%04x`, r)
 		default:
 			line = append(line, string(r)...)
@@ -95,7 +75,7 @@ func table(rows [][]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = plain(cell); cell == "" {
+			if cells[i] = owner.Plain(cell); cell == "" {
 				cells[i] = "-"
 			}
 		}

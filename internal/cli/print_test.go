@@ -13,6 +13,8 @@ import (
 
 	"usher/internal/access"
 	"usher/internal/outcome"
+	"usher/internal/owner"
+	"usher/internal/store"
 )
 
 func TestNoTextSteersTheTerminal(t *testing.T) {
@@ -24,13 +26,13 @@ func TestNoTextSteersTheTerminal(t *testing.T) {
 		if err != nil || json.Unmarshal(line, &back) != nil || back != text {
 			t.Fatalf("JSON changed it to %q: %v", back, err)
 		}
-		for _, out := range []string{plainf("a %s %v", text, []string{text}), cell(text), strings.TrimSuffix(string(line), "\n")} {
+		for _, out := range []string{plainf("a %s %v", text, []string{text}), owner.CSVRow(store.Event{Detail: text})[7], strings.TrimSuffix(string(line), "\n")} {
 			if strings.ContainsFunc(out, unicode.IsControl) || strings.ContainsAny(out, "\u202e\u2028") || strings.HasPrefix(out, "=") {
 				t.Fatalf("printed %q", out)
 			}
 		}
 	})
-	if got := plain("é 日本\x9b"); got != `é 日本\ufffd` {
+	if got := owner.Plain("é 日本\x9b"); got != `é 日本\ufffd` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"usher/internal/owner"
 	"usher/internal/secret"
 )
 
@@ -73,7 +74,7 @@ func askLine(ctx context.Context, prompt string, echo io.Writer) ([]byte, error)
 		_ = term.Restore(fd, before)
 		fmt.Fprintln(os.Stderr)
 	}()
-	fmt.Fprint(os.Stderr, plain(prompt))
+	fmt.Fprint(os.Stderr, owner.Plain(prompt))
 	return unlessDone(ctx, func() ([]byte, error) { return editLine(tty, echo) })
 }
 

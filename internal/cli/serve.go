@@ -85,7 +85,9 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 	}
 	defer func() { s.Close() }()
 	printf("usher listening on %s", s.URL)
-	if a.Locked() {
+	if exists, _ := a.Vault.Exists(); !exists {
+		say("There is no vault yet. `usher portal` prints a link that sets one up; or run `usher init`, then `usher unlock`.")
+	} else if a.Locked() {
 		say("The vault is locked, so sign-ins will wait. Run `usher unlock`.")
 	}
 	for err = s.Wait(ctx); errors.Is(err, store.ErrLapsed) && ctx.Err() == nil; err = s.Wait(ctx) {

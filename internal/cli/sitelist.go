@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"usher/internal/access"
 	"usher/internal/outcome"
+	"usher/internal/owner"
 )
 
 func init() {
@@ -67,7 +67,7 @@ func lastOutcome(last *access.Last) string {
 	if last == nil {
 		return "never used"
 	}
-	when := roughly(time.Since(last.At)) + " ago"
+	when := owner.Roughly(time.Since(last.At)) + " ago"
 	switch {
 	case last.Reason != "":
 		text := "failed " + when
@@ -84,17 +84,4 @@ func lastOutcome(last *access.Last) string {
 		return "reconnected " + when
 	}
 	return "signed in " + when
-}
-
-// roughly gives a duration in its largest unit.
-func roughly(d time.Duration) string {
-	switch {
-	case d >= 48*time.Hour:
-		return fmt.Sprintf("%dd", d/(24*time.Hour))
-	case d >= time.Hour:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d >= time.Minute:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	}
-	return fmt.Sprintf("%ds", max(d, 0)/time.Second)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"usher/internal/outcome"
 	"usher/internal/server"
 	"usher/internal/session"
-	"usher/internal/site"
 )
 
 func init() {
@@ -143,34 +141,8 @@ func tryNewSite(ctx context.Context, o *opened, id string) error {
 		if yes, err := confirm(ctx, "The sign-in goes through "+strings.Join(report.Met, ", ")+". May the password be typed there?", false); !yes {
 			return err
 		}
-		if err := addHosts(ctx, o, id, report.Met); err != nil {
+		if err := o.TrustOrigins(ctx, id, report.Met); err != nil {
 			return err
 		}
 	}
-}
-
-// addHosts lists origins as providers, so that their own session stays behind.
-func addHosts(ctx context.Context, o *opened, id string, origins []string) error {
-	info, _, err := o.Site(ctx, id)
-	if err != nil {
-		return err
-	}
-	s := info.Policy
-	for _, origin := range origins {
-		u, err := url.Parse(origin)
-		if err != nil {
-			return err
-		}
-		// Within the site's own domain it is more often a login host, whose cookie the app shares.
-		if site.SameSite(u.Hostname(), s.URL().Hostname()) && !site.IsLoopback(u.Hostname()) {
-			s.AppHosts, s.Hosts = s.Apps(), s.Hosts.With(site.HostOf(u))
-		} else {
-			s.SSOHosts = s.SSOHosts.With(site.HostOf(u))
-		}
-	}
-	if err := s.Normalize(); err != nil {
-		return err
-	}
-	_, err = o.Apply(ctx, []site.Site{s})
-	return err
 }

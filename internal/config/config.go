@@ -40,6 +40,9 @@ type Config struct {
 	AllowNet      List   `yaml:"allow_net"`
 	Unattended    bool   `yaml:"unattended"`
 
+	// ApprovalWebhook is a URL that is told of each request that waits for a person.
+	ApprovalWebhook string `yaml:"approval_webhook"`
+
 	// PassphraseCommand is the argv of a program that prints the vault's passphrase.
 	PassphraseCommand []string `yaml:"passphrase_command"`
 }
@@ -104,7 +107,7 @@ func (c *Config) read(path string) error {
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.As(err, &bad) && bad.GetToken() != nil:
-		return fmt.Errorf("line %d: %s; the keys are listen, public_url, headed, allow_loopback, allow_net, unattended and passphrase_command (a list)",
+		return fmt.Errorf("line %d: %s; the keys are listen, public_url, headed, allow_loopback, allow_net, unattended, approval_webhook and passphrase_command (a list)",
 			bad.GetToken().Position.Line, bad.GetMessage())
 	}
 	return err

@@ -126,7 +126,7 @@ func (s *Server) assemble() error {
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))
-	return nil
+	return s.mountPortal()
 }
 
 // listen takes the home and the port.

@@ -20,6 +20,9 @@ func Check(c *config.Config) error {
 	if _, err := newGuard(c, egress.Config{}, nil); err != nil {
 		return err
 	}
+	if _, err := webhookURL(c); err != nil {
+		return err
+	}
 	_, err := publicNames(c)
 	return err
 }

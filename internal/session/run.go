@@ -26,6 +26,8 @@ type plan struct {
 	needless func(p *access.Permit, stored *record) (bool, error)
 	// seed says how much of the stored session the clean room starts with.
 	seed func(stored *record) seeding
+	// secretless is for a run that is given no secret.
+	secretless bool
 	// explain is for the owner, who is also the one to accept a changed form.
 	explain bool
 	pause   func(outcome.Reason, *cleanroom.Takeover) error
@@ -73,7 +75,7 @@ func (m *Manager) run(ctx context.Context, p *access.Permit, plan plan) (*record
 		return nil, report, err
 	}
 	begin := p.Begin
-	if job.Start != "" || remembersProvider(job) { // it may need no password, and so no attempt
+	if plan.secretless || job.Start != "" || remembersProvider(job) { // it may need no password, and so no attempt
 		begin = p.Hold
 	}
 	// The account may be held by a run that is waiting for a person.
