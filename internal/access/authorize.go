@@ -166,6 +166,13 @@ func (s source) resolve(p *Permit, id string) error {
 			return errDenied
 		}
 	}
+	if len(e.Site.Secrets)+len(p.holder.Site.Secrets) > 0 { // a command runs on the server, so only for someone who is still an admin
+		if person, err := s.person(e.Person); err != nil {
+			return err
+		} else if !person.Admin {
+			return errDenied
+		}
+	}
 	p.Holder = p.holder.Site
 	p.version = e.Bond + p.holder.Bond
 	return nil

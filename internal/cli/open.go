@@ -47,7 +47,10 @@ func useOwner(ctx context.Context, firstUse bool, f func(*opened) error) error {
 	if err != nil {
 		return err
 	}
-	o := owner.New(a, func(ctx context.Context) error { return syncServers(ctx, cfg, v) })
+	o, err := chosenPerson(owner.New(a, func(ctx context.Context) error { return syncServers(ctx, cfg, v) }))
+	if err != nil {
+		return errors.Join(err, a.Close())
+	}
 	return errors.Join(f(&opened{o, cfg}), a.Close())
 }
 

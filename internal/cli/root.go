@@ -46,9 +46,8 @@ func Main() int {
 		say("usher: cannot protect this process's memory: %v", err)
 		return 1
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	ctx, stop := untilSignal()
+	defer stop(nil)
 
 	// Whatever fails before a command's own code starts is a mistake in the arguments.
 	started := false
@@ -66,6 +65,21 @@ func Main() int {
 		say("usher: %s", oneLine(err))
 	}
 	return 1
+}
+
+// errTerminated is the cause of a command's end when that is SIGTERM.
+var errTerminated = fmt.Errorf("terminated: %w", context.Canceled)
+
+func untilSignal() (context.Context, context.CancelCauseFunc) {
+	ctx, stop := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		first := <-signals
+		signal.Stop(signals) // a second one ends the process at once
+		stop(map[os.Signal]error{syscall.SIGTERM: errTerminated}[first])
+	}()
+	return ctx, stop
 }
 
 func markStart(cmd *cobra.Command, started *bool) {

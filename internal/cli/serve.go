@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -33,6 +35,16 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 	flags.StringSliceVar((*[]string)(&given.AllowLoopback), "allow-loopback", nil, "loopback `PORTS` that every agent may reach, such as 3000,8000-8099")
 	flags.StringSliceVar((*[]string)(&given.AllowNet), "allow-net", nil, "private networks (`CIDRS`) that every agent may reach")
 	flags.BoolVar(&given.Unattended, "unattended", false, "fail at once where a person would be waited for")
+	flags.StringVar(&given.TLSCert, "tls-cert", "", "serve https with the PEM certificate chain in `FILE`")
+	flags.StringVar(&given.TLSKey, "tls-key", "", "the `FILE` with that certificate's key")
+	flags.StringSliceVar((*[]string)(&given.TrustedProxy), "trusted-proxy", nil, "`CIDRS` of the proxies that end TLS in front of the server")
+	flags.StringSliceVar((*[]string)(&given.AllowHTTPFrom), "allow-http-from", nil, "`CIDRS` of a private network from which plain http is taken")
+	flags.StringSliceVar((*[]string)(&given.MetricsFrom), "metrics-from", nil, "`CIDRS` that may read /metrics, besides loopback")
+	flags.StringVar(&given.LogFormat, "log-format", "text", "the log's `FORMAT`: text or json")
+	flags.DurationVar(&given.Drain, "drain", config.DefaultDrain, "how long calls in progress get to finish after SIGTERM")
+	flags.StringVar(&given.OIDCIssuer, "oidc-issuer", "", "let people sign in through the OpenID provider at `URL`")
+	flags.StringVar(&given.OIDCClientID, "oidc-client-id", "", "usher's client `ID` at that provider")
+	flags.StringVar(&given.OIDCSecretFile, "oidc-secret-file", "", "the `FILE` with that client's secret, if it has one")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := loadConfig()
@@ -43,12 +55,22 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 			return usageError{err}
 		}
 		for name, override := range map[string]func(){
-			"listen":         func() { cfg.Listen = given.Listen },
-			"public-url":     func() { cfg.PublicURL = given.PublicURL },
-			"headed":         func() { cfg.Headed = given.Headed },
-			"allow-loopback": func() { cfg.AllowLoopback = given.AllowLoopback },
-			"allow-net":      func() { cfg.AllowNet = given.AllowNet },
-			"unattended":     func() { cfg.Unattended = given.Unattended },
+			"listen":           func() { cfg.Listen = given.Listen },
+			"public-url":       func() { cfg.PublicURL = given.PublicURL },
+			"headed":           func() { cfg.Headed = given.Headed },
+			"allow-loopback":   func() { cfg.AllowLoopback = given.AllowLoopback },
+			"allow-net":        func() { cfg.AllowNet = given.AllowNet },
+			"unattended":       func() { cfg.Unattended = given.Unattended },
+			"tls-cert":         func() { cfg.TLSCert = given.TLSCert },
+			"tls-key":          func() { cfg.TLSKey = given.TLSKey },
+			"trusted-proxy":    func() { cfg.TrustedProxy = given.TrustedProxy },
+			"allow-http-from":  func() { cfg.AllowHTTPFrom = given.AllowHTTPFrom },
+			"metrics-from":     func() { cfg.MetricsFrom = given.MetricsFrom },
+			"log-format":       func() { cfg.LogFormat = given.LogFormat },
+			"drain":            func() { cfg.Drain = given.Drain },
+			"oidc-issuer":      func() { cfg.OIDCIssuer = given.OIDCIssuer },
+			"oidc-client-id":   func() { cfg.OIDCClientID = given.OIDCClientID },
+			"oidc-secret-file": func() { cfg.OIDCSecretFile = given.OIDCSecretFile },
 		} {
 			if flags.Changed(name) {
 				override()
@@ -65,6 +87,11 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 	if err := server.Check(cfg); err != nil {
 		return fmt.Errorf("config.yaml: %w", err)
 	}
+	log, err := newLog(cfg.LogFormat)
+	if err = cmp.Or(err, server.CheckTransport(cfg)); err != nil {
+		return usageError{err}
+	}
+	slog.SetDefault(log)
 	if _, err := browser.Find(); err != nil {
 		return err
 	}
@@ -79,7 +106,7 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, a.Close()) }()
-	s, err := server.Start(server.Options{Config: cfg, Access: a, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+	s, err := server.Start(server.Options{Config: cfg, Access: a, Log: log})
 	if err != nil {
 		return err
 	}
@@ -96,5 +123,21 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 	if errors.Is(err, store.ErrLapsed) {
 		return nil
 	}
+	// Someone who presses Ctrl-C wants their terminal back, and a supervisor wants no call lost.
+	if errors.Is(context.Cause(ctx), errTerminated) {
+		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), cfg.Drain)
+		defer cancel()
+		s.Drain(draining)
+	}
 	return err
+}
+
+func newLog(format string) (*slog.Logger, error) {
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, nil)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil)), nil
+	}
+	return nil, fmt.Errorf("the log format is %q; write text or json", format)
 }

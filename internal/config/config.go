@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml"
 	"golang.org/x/text/encoding/unicode"
@@ -24,6 +25,9 @@ import (
 
 // DefaultListen is where the server listens unless it is told otherwise.
 const DefaultListen = "127.0.0.1:7717"
+
+// DefaultDrain fits within the 30 seconds that Kubernetes gives a pod to stop.
+const DefaultDrain = 20 * time.Second
 
 // Config is config.yaml. Its keys are the flags of `usher serve`, with _ for -.
 type Config struct {
@@ -42,6 +46,18 @@ type Config struct {
 
 	// ApprovalWebhook is a URL that is told of each request that waits for a person.
 	ApprovalWebhook string `yaml:"approval_webhook"`
+
+	TLSCert       string        `yaml:"tls_cert"`
+	TLSKey        string        `yaml:"tls_key"`
+	TrustedProxy  List          `yaml:"trusted_proxy"`
+	AllowHTTPFrom List          `yaml:"allow_http_from"`
+	MetricsFrom   List          `yaml:"metrics_from"`
+	LogFormat     string        `yaml:"log_format"`
+	Drain         time.Duration `yaml:"drain"`
+
+	OIDCIssuer     string `yaml:"oidc_issuer"`
+	OIDCClientID   string `yaml:"oidc_client_id"`
+	OIDCSecretFile string `yaml:"oidc_secret_file"`
 
 	// PassphraseCommand is the argv of a program that prints the vault's passphrase.
 	PassphraseCommand []string `yaml:"passphrase_command"`
@@ -69,12 +85,18 @@ func Load() (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{}
+	c := &Config{Drain: DefaultDrain, LogFormat: "text"}
 	path := filepath.Join(home, "config.yaml")
 	if err := c.read(path); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	c.Home, c.Database, c.Peer = home, os.Getenv("USHER_DB"), os.Getenv("USHER_PEER")
+
+	for _, file := range []*string{&c.TLSCert, &c.TLSKey, &c.OIDCSecretFile} {
+		if *file != "" && !filepath.IsAbs(*file) {
+			*file = filepath.Join(home, *file)
+		}
+	}
 	if c.Listen == "" {
 		c.Listen = DefaultListen
 	}
@@ -85,7 +107,7 @@ func Load() (*Config, error) {
 }
 
 // dashedKey finds a key that is spelled as its flag is.
-var dashedKey = regexp.MustCompile(`(?m)^([a-z]+)-([a-z]+:)`)
+var dashedKey = regexp.MustCompile(`(?m)^[a-z]+(-[a-z]+)+:`)
 
 func (c *Config) read(path string) error {
 	raw, err := os.ReadFile(path)
@@ -100,7 +122,7 @@ func (c *Config) read(path string) error {
 		return err
 	}
 	raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
-	raw = dashedKey.ReplaceAll(raw, []byte("${1}_$2"))
+	raw = dashedKey.ReplaceAllFunc(raw, func(key []byte) []byte { return bytes.ReplaceAll(key, []byte("-"), []byte("_")) })
 	err = yaml.NewDecoder(bytes.NewReader(raw), yaml.Strict()).Decode(c)
 	var bad yaml.Error
 	switch {

@@ -1,6 +1,11 @@
 package egress
 
-import "usher/internal/site"
+import (
+	"context"
+	"net"
+
+	"usher/internal/site"
+)
 
 // Bound limits the local addresses that one person's rules can open.
 type Bound struct {
@@ -26,4 +31,13 @@ func (g *Guard) bounded(rules func() Rules) func() Rules {
 		r.bound = g.bound()
 		return r
 	}
+}
+
+// DialNamed dials an address that the person named themselves, such as their mail server's.
+func (g *Guard) DialNamed(ctx context.Context, network, address string) (net.Conn, error) {
+	host, err := site.ParseHost(address)
+	if err != nil {
+		return nil, err
+	}
+	return g.Client(func() Rules { return Rules{Local: site.Hosts{host}} }).DialContext(ctx, network, address)
 }

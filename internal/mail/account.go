@@ -92,7 +92,7 @@ const openLimit = 20 * time.Second
 func (a Account) open(ctx context.Context) (*folder, error) {
 	opening, cancel := context.WithTimeout(ctx, openLimit)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(opening, "tcp", a.Addr())
+	conn, err := dialOf(ctx)(opening, "tcp", a.Addr())
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the mail server (%w); check its host and port", err)
 	}

@@ -90,6 +90,9 @@ type Outcome struct {
 	RetryAfterMs int64  `json:"retryAfterMs,omitzero"`
 }
 
+// Summary is the status and reason alone, also of a result that embeds an outcome.
+func (o Outcome) Summary() Outcome { return Outcome{Status: o.Status, Reason: o.Reason} }
+
 // Because returns the outcome for a reason.
 func Because(r Reason) Outcome { return Outcome{Status: r.Status(), Reason: r} }
 

@@ -94,6 +94,9 @@ func (o *Owner) Revoke(ctx context.Context, name string, ids ...string) error {
 // Allow opens one local address to an agent.
 func (o *Owner) Allow(ctx context.Context, name string, address site.Host) error {
 	return o.changeAgent(ctx, name, func(e *Edit, agent *access.Agent) error {
+		if err := e.mayName(address); err != nil {
+			return err
+		}
 		agent.Allow = agent.Allow.With(address)
 		return e.Log("allow", "", name+" "+address.String())
 	})

@@ -45,6 +45,9 @@ func (o *Owner) plan(r store.Reader, f *importer.File, only []string) error {
 
 // putItem relies on Plan, which has checked the site and found its ids free in this transaction.
 func (e *Edit) putItem(item importer.Item) error {
+	if err := e.mayStore(item.Site); err != nil {
+		return err
+	}
 	entry, err := e.owner.Vault.PutSite(e.Tx, e.owner.Person, item.Site, nil)
 	if err != nil {
 		return err

@@ -9,7 +9,11 @@ import (
 
 // SetMailbox stores the mailbox that codes and links are read from, once signing in to it has worked.
 func (o *Owner) SetMailbox(ctx context.Context, account mail.Account) error {
-	if err := account.Check(ctx); err != nil {
+	bounded, err := o.mailContext(ctx)
+	if err != nil {
+		return err
+	}
+	if err := account.Check(bounded); err != nil {
 		return err
 	}
 	return o.putMailbox(ctx, account.Seal(), "mailbox_set", account.Addr())

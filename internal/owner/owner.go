@@ -8,6 +8,7 @@ package owner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"usher/internal/access"
@@ -103,6 +104,9 @@ func (o *Owner) ChangePassphrase(ctx context.Context, passphrase secret.Value) e
 		return err
 	}
 	return o.Change(ctx, func(e *Edit) error {
+		if err := e.needAdmin(); err != nil {
+			return err
+		}
 		if err := rewrap(e.Tx); err != nil {
 			return err
 		}
@@ -112,7 +116,7 @@ func (o *Owner) ChangePassphrase(ctx context.Context, passphrase secret.Value) e
 
 // Backup writes the whole vault to a new, sealed file.
 func (o *Owner) Backup(ctx context.Context, home, path string) error {
-	if err := o.Change(ctx, func(e *Edit) error { return e.Log("backup", "", path) }); err != nil {
+	if err := o.Change(ctx, func(e *Edit) error { return errors.Join(e.needAdmin(), e.Log("backup", "", path)) }); err != nil {
 		return err
 	}
 	return o.Vault.Backup(ctx, home, path)

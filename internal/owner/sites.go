@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -81,6 +82,9 @@ func (e *Edit) Site(id string) (*vault.Entry, error) {
 // PutSite checks, stores and audits a site. If its user name or hosts change, its sessions are dropped.
 func (e *Edit) PutSite(s site.Site) (*vault.Entry, Effect, error) {
 	if err := s.Normalize(); err != nil {
+		return nil, "", err
+	}
+	if err := cmp.Or(e.mayStore(s), e.mayName(s.AllHosts()...)); err != nil {
 		return nil, "", err
 	}
 	old, err := e.Find(s.ID)

@@ -66,7 +66,14 @@ func (s *Server) desk(person string) (*desk, error) {
 
 // furnish makes a desk's parts, each after those that it needs.
 func (s *Server) furnish(d *desk) {
-	d.guard = s.guard.Within(d.bound.Load)
+	d.guard = s.guard.Within(func() *egress.Bound {
+		// A call that an unlock wakes can come before the watcher does.
+		if d.bound.Load() == unread && !s.access.Locked() {
+			bound, _ := boundOf(s.access, d.person)
+			d.bound.CompareAndSwap(unread, bound)
+		}
+		return d.bound.Load()
+	})
 	agentsBrowser := s.browser
 	agentsBrowser.BindCookies = true
 	agentsBrowser.Flags = append(slices.Clone(s.browser.Flags), agentsBlinkSettings)
@@ -79,6 +86,7 @@ func (s *Server) furnish(d *desk) {
 	})
 	d.onClose(d.scopes.Close)
 	d.tools = tools.NewTable(s.access.Offers, s.log)
+	d.tools.Observe = s.ops.observe
 
 	s.furnishSessions(d)
 	d.tools.Add(tools.Browser(hands.New(s.access, d.scopes, d.sessions.OnTheWay))...)
@@ -97,11 +105,14 @@ func (s *Server) readBound(d *desk) error {
 	return err
 }
 
+// unread is the bound of a person whose record cannot be read, as while the vault is locked.
+var unread = &egress.Bound{}
+
 func boundOf(a *access.Access, person string) (*egress.Bound, error) {
 	p, err := a.Person(person)
 	switch {
 	case err != nil:
-		return &egress.Bound{}, err
+		return unread, err
 	case p.Admin:
 		return nil, nil
 	}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,33 +21,50 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	origins := r.Header.Values("Origin")
+	from := s.transport.peerOf(r)
+	if from.encrypted {
+		w.Header().Set("Strict-Transport-Security", "max-age=31536000")
+	}
+	if r.Method == http.MethodPost {
+		s.ops.posts.add(1)
+		defer s.ops.posts.add(-1)
+	}
 	switch {
-	case first == "healthz": // a load balancer asks by address
-		s.people.ServeHTTP(w, r)
+	case first == "healthz" || first == "metrics": // a load balancer or a scraper asks by address
+		s.operators.ServeHTTP(w, r)
+	case !s.transport.private(from):
+		s.refuse(w, "plain_http", http.StatusForbidden, "plain http is refused from your address, and any token that you sent was exposed; use https")
 	case !s.goesBy(r.Host):
-		tools.Refuse(w, http.StatusForbidden, "this server does not go by that name; use 127.0.0.1, or set public_url in its config.yaml")
+		s.refuse(w, "host", http.StatusForbidden, "this server does not go by that name; use 127.0.0.1, or set public_url in its config.yaml")
+	case s.ops.draining.Load():
+		w.Header().Set("Connection", "close")
+		w.Header().Set("Retry-After", "1")
+		s.refuse(w, "draining", http.StatusServiceUnavailable, "this server is stopping, and has done nothing with the request; send it again")
 	case first == "cdp" || first == "mcp" || first == "v1" || first == "api":
-		admit(w, r, s.agents, len(origins) == 0)
+		s.admit(w, r, "agent", s.agents, len(origins) == 0)
 	case first == "socket":
-		admit(w, r, s.nodes, len(origins) == 0 || len(origins) == 1 && strings.HasPrefix(origins[0], "chrome-extension://"))
+		s.admit(w, r, "node", s.nodes, len(origins) == 0 || len(origins) == 1 && strings.HasPrefix(origins[0], "chrome-extension://"))
 	default:
-		s.people.ServeHTTP(w, r)
+		s.admit(w, r, "person", s.people, true)
 	}
 }
 
-func admit(w http.ResponseWriter, r *http.Request, routes http.Handler, notFromAPage bool) {
-	if !notFromAPage {
-		tools.Refuse(w, http.StatusForbidden, "a request with an Origin header comes from a web page, and is refused")
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, caller string, routes http.Handler, originAllowed bool) {
+	if !originAllowed {
+		s.refuse(w, "origin", http.StatusForbidden, "a request with an Origin header comes from a web page, and is refused")
 		return
 	}
+	s.ops.requests.WithLabelValues(caller).Inc()
 	routes.ServeHTTP(w, r)
 }
 
 // goesBy refuses the name of a page that has rebound its own to this address.
 func (s *Server) goesBy(host string) bool {
-	name := strings.ToLower((&url.URL{Host: host}).Hostname())
+	name := hostname(host)
 	return site.IsLoopback(name) || slices.Contains(s.names, name)
 }
+
+func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
 
 // authenticate returns the agent that holds a token, or answers the request itself.
 func (s *Server) authenticate(w http.ResponseWriter, token string) (*access.Agent, bool) {
@@ -62,7 +78,7 @@ func (s *Server) authenticate(w http.ResponseWriter, token string) (*access.Agen
 		if token == "" {
 			why = "send the header Authorization: Bearer TOKEN, with a token from `usher agent add`"
 		}
-		tools.Refuse(w, http.StatusUnauthorized, why)
+		s.refuse(w, "token", http.StatusUnauthorized, why)
 	default:
 		s.log.Error("a token cannot be checked", "error", err)
 		tools.Refuse(w, http.StatusServiceUnavailable, "the vault cannot be read; the server's log says why")
@@ -81,13 +97,4 @@ func (s *Server) withAgent(serve func(http.ResponseWriter, *http.Request, *acces
 			serve(w, r, agent)
 		}
 	})
-}
-
-func (s *Server) mountOperations() {
-	for path, text := range map[string]string{"/healthz": "ok\n", "/robots.txt": "User-agent: *\nDisallow: /\n"} {
-		s.people.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			_, _ = io.WriteString(w, text) // a client that has left needs no answer
-		})
-	}
 }

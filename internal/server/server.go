@@ -70,8 +70,10 @@ type Server struct {
 	again   Options         // with which a replica starts again
 
 	// Each kind of caller has its own routes, so that no check can be left off one.
-	agents, nodes, people *http.ServeMux
-	names                 []string // that a Host header may hold, besides loopback
+	agents, nodes, people, operators *http.ServeMux
+	names                            []string // that a Host header may hold, besides loopback
+	transport                        *transport
+	ops                              operations
 
 	// life ends when the server starts to close. Every request's context derives from it.
 	life    context.Context
@@ -86,7 +88,7 @@ func Start(o Options) (_ *Server, err error) {
 		config: o.Config, access: o.Access, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		browser: browser.Options{Headed: o.Config.Headed, Flags: o.BrowserFlags},
 		limits:  o.Limits, desks: desks{open: map[string]*desk{}},
-		agents: http.NewServeMux(), nodes: http.NewServeMux(), people: http.NewServeMux(),
+		agents: http.NewServeMux(), nodes: http.NewServeMux(), people: http.NewServeMux(), operators: http.NewServeMux(),
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	defer func() {
@@ -142,17 +144,21 @@ func (s *Server) listen() (net.Listener, error) {
 	if s.names, err = publicNames(s.config); err != nil {
 		return nil, err
 	}
+	if s.transport, err = newTransport(s.config, s.log); err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", s.config.Listen)
 	if err != nil {
 		return nil, listenError(s.config.Listen, err)
 	}
 	s.onClose(func() { _ = listener.Close() })
 	s.guard.Reserve(listener.Addr().(*net.TCPAddr).Port)
-	s.URL = "http://" + listener.Addr().String()
+	served, scheme := s.transport.secure(listener)
+	s.URL = scheme + "://" + listener.Addr().String()
 	if bound := listener.Addr().(*net.TCPAddr); bound.IP.IsUnspecified() {
-		s.URL = fmt.Sprint("http://127.0.0.1:", bound.Port)
+		s.URL = fmt.Sprint(scheme, "://127.0.0.1:", bound.Port)
 	}
-	return listener, nil
+	return served, nil
 }
 
 func (s *Server) serve(listener net.Listener, handler http.HandlerFunc) {

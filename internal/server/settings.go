@@ -27,6 +27,12 @@ func Check(c *config.Config) error {
 	return err
 }
 
+// CheckTransport finds mistakes in how connections are secured. It needs the whole configuration.
+func CheckTransport(c *config.Config) error {
+	_, err := newTransport(c, nil)
+	return err
+}
+
 func newGuard(c *config.Config, e egress.Config, log *slog.Logger) (_ *egress.Guard, err error) {
 	if e.AllowLoopback, err = egress.ParsePorts(c.AllowLoopback); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"usher/internal/access"
+	"usher/internal/egress"
 	"usher/internal/outcome"
 	"usher/internal/secret"
 	"usher/internal/site"
@@ -13,7 +14,8 @@ import (
 
 // keys gives one run its secrets. It implements cleanroom.Keys.
 type keys struct {
-	run *access.Run
+	run   *access.Run
+	guard *egress.Guard
 	// pending is set once the run has been given a password that has yet to be proved.
 	pending bool
 }

@@ -24,5 +24,8 @@ func (k *keys) fromMail(ctx context.Context, since time.Time,
 	if err != nil {
 		return secret.Value{}, err
 	}
+	if k.guard.Bounded() {
+		ctx = mail.WithDial(ctx, k.guard.DialNamed)
+	}
 	return wait(ctx, mailbox, k.run.Holder, since)
 }

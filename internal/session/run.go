@@ -91,7 +91,7 @@ func (m *Manager) run(ctx context.Context, p *access.Permit, plan plan) (*record
 			return nil, report, cmp.Or(err, run.End(access.Result{}))
 		}
 	}
-	keys := &keys{run: run}
+	keys := &keys{run: run, guard: m.Guard}
 	job.Keys = keys
 	report, err = plan.work(run.Context(), m.room, job, keys)
 	if report.Session != nil {

@@ -161,9 +161,13 @@ func (d *decoder) line(path string) int {
 }
 
 // Read fills CA from CAFile, if that is set, and makes CAFile absolute, starting from dir.
+// With no dir it refuses to read.
 func (t *TLS) Read(dir string) error {
 	if t.CAFile == "" {
 		return nil
+	}
+	if dir == "" {
+		return &Error{Path: "tls.ca_file", Problem: "would read the server's disk, which only an admin may; put the certificate's text in tls.ca"}
 	}
 	path := t.CAFile
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {

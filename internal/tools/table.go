@@ -24,6 +24,9 @@ type Table struct {
 	offers func(agentID string) (access.Offers, error)
 	tools  []Tool
 
+	// Observe, if it is set, is told when a call starts, and what it returns is told how it ended.
+	Observe func(tool string) (ended func(outcome.Outcome))
+
 	mu      sync.Mutex
 	callers map[string]*caller
 	closed  bool
@@ -82,6 +85,10 @@ func (t *Table) offersTo(agent *access.Agent) access.Offers {
 }
 
 func (t *Table) run(ctx context.Context, c *Call, tool *Tool, args jsontext.Value) (result any, err error) {
+	if t.Observe != nil {
+		ended := t.Observe(tool.Name)
+		defer func() { ended(outcomeOf(result, err)) }()
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.caller(c.Agent.ID).ctx, cancel)()
@@ -107,6 +114,16 @@ func (t *Table) run(ctx context.Context, c *Call, tool *Tool, args jsontext.Valu
 		return Text{Outcome: o, Text: string(t.encode(o))}, nil
 	}
 	return o, nil
+}
+
+func outcomeOf(result any, err error) outcome.Outcome {
+	if r, ok := result.(interface{ Summary() outcome.Outcome }); ok {
+		return r.Summary()
+	}
+	if err != nil {
+		return outcome.Outcome{Status: "bad_request"}
+	}
+	return outcome.Outcome{Status: outcome.OK}
 }
 
 func (t *Table) caller(id string) *caller {
