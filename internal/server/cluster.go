@@ -79,7 +79,7 @@ func (s *Server) serveCluster(listener net.Listener) {
 		person, err := s.whose(r)
 		here := err == nil
 		if person != "" {
-			here, err = s.member.Forward(w, r, person)
+			s.ops.relay(r, func() { here, err = s.member.Forward(w, r, person) })
 		}
 		if err != nil {
 			refuseForward(w, err)

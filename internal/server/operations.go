@@ -102,6 +102,15 @@ func (o *operations) observe(tool string) (ended func(outcome.Outcome)) {
 	}
 }
 
+// relay has a drain wait for a call that another replica runs. Streams and sockets are not calls.
+func (o *operations) relay(r *http.Request, forward func()) {
+	if r.Method == http.MethodPost {
+		o.calls.add(1)
+		defer o.calls.add(-1)
+	}
+	forward()
+}
+
 // Drain refuses new requests and fails /healthz. It returns when the tool calls
 // in progress have been answered, or ctx ends. Close the server after it.
 func (s *Server) Drain(ctx context.Context) {
