@@ -33,13 +33,12 @@ func (r *run) conclude(ctx context.Context, tab *view.Tab) error {
 	if err != nil || tab.Page != r.cell.main || !acted && !r.remembers() {
 		return nil
 	}
-	hosts := r.appHosts(at)
+	hosts, look := r.appHosts(at), r.lookOf(tab, at)
 	if !hosts.Match(at) {
 		return nil
 	}
-	look := probe.LookOf(r.landing(at)+tab.Top().State.Fragment, tab, r.job.Account.Username)
-	if r.echoedIn(look.URL) || oneTime.MatchString(tab.Top().State.Fragment) {
-		look.URL = r.landing(at)
+	if tab.Top().Gate {
+		return nil
 	}
 	if probe.Midway(at.Path) {
 		return r.proveElsewhere(ctx, tab, hosts, look)
@@ -48,12 +47,10 @@ func (r *run) conclude(ctx context.Context, tab *view.Tab) error {
 		switch complains := sent != nil && len(sent.newAlerts(tab)) > 0; {
 		case look.Text == "" && !r.quiet(tab, slowPage), tab.Busy() && !r.quiet(tab, slowPage):
 			return nil
-		case mustChangePassword(tab):
-			return nil
 		case sent == nil && tab.Invites():
 			return nil
 		// A complaint beside a way back to the form is an error page, which anonymous visitors do not get either.
-		case complains && tab.Invites() && !look.Named:
+		case complains && tab.Invites():
 			if !r.quiet(tab, probe.Grace) {
 				return nil
 			}
@@ -61,6 +58,39 @@ func (r *run) conclude(ctx context.Context, tab *view.Tab) error {
 		}
 	}
 	return r.prove(ctx, tab, hosts, look)
+}
+
+func (r *run) lookOf(tab *view.Tab, at *url.URL) probe.Look {
+	address, fragment := r.landing(at), tab.Top().State.Fragment
+	// A form that was sent by GET has no address to come back to: asking again would count as a failed sign-in.
+	if r.echoedIn(at.RawQuery) && !r.traffic.document(tab.Top().State.Loader).redirected {
+		address = site.Origin(at) + "/"
+	} else if !r.echoedIn(fragment) && !oneTime.MatchString(fragment) {
+		address += fragment
+	}
+	return probe.LookOf(address, tab, r.job.Account.Username)
+}
+
+// proveBesideForm is for a site that leaves its form on the page. It takes requests
+// alone for evidence, since every look at such a page finds a form.
+func (r *run) proveBesideForm(ctx context.Context, tab *view.Tab) error {
+	at, err := url.Parse(tab.Top().State.URL)
+	moment := tab.Top().State.Loader + r.traffic.last().stored.String()
+	if err != nil || tab.Page != r.cell.main || r.signing.proof.asked == moment || !r.appHosts(at).Match(at) {
+		return nil
+	}
+	r.signing.proof.asked = moment
+	look := r.lookOf(tab, at)
+	session, err := r.newSession(ctx, tab, r.appHosts(at), look)
+	if err != nil {
+		return err
+	}
+	addresses, tokens := r.candidates(session, look)
+	// A login page that only names its visitor may be repeating what was typed.
+	if session.Probe.Tokens = tokens; !r.proveByRequest(ctx, session, addresses) || !session.Probe.Firm() {
+		return nil
+	}
+	return r.proved(session, look)
 }
 
 // proveElsewhere is for a page that may be waiting on a second factor. Such a page
@@ -95,10 +125,6 @@ func (r *run) proved(session *Session, look probe.Look) error {
 
 func (r *run) remembers() bool {
 	return len(r.job.Remembered.Cookies)+len(r.job.Remembered.Origins) > 0
-}
-
-func mustChangePassword(tab *view.Tab) bool {
-	return slices.ContainsFunc(tab.Top().Forms, func(f view.Form) bool { return f.Has(view.NewPassword) })
 }
 
 func (r *run) prove(ctx context.Context, tab *view.Tab, hosts site.Hosts, look probe.Look) error {

@@ -1,6 +1,7 @@
 package cleanroom
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,6 +39,12 @@ func (r *run) complete(ctx context.Context, tab *view.Tab, frame *view.Frame, fo
 		return errStale
 	}
 	stage := stageOf(frame, form)
+	// To foil autofill, some boxes become password fields only when they get the focus.
+	if key := "spare " + frame.State.Loader; stage != passwordStage && len(form.Spare) > 0 && !r.signing.tried[key] {
+		r.signing.tried[key] = true
+		_, err := caretToEnd(ctx, frame, form.Spare[len(form.Spare)-1])
+		return cmp.Or(err, errAgain)
+	}
 	// Everything is judged, and every secret fetched, before anything is typed.
 	var deliveries []delivery
 	for _, role := range []string{view.Password, view.Code} {

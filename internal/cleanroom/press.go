@@ -1,6 +1,7 @@
 package cleanroom
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -68,10 +69,14 @@ func (r *run) submit(ctx context.Context, frame *view.Frame, button *view.Contro
 	return delivered(frame.Document.Frame.Page().Press(ctx, "Enter"))
 }
 
-// pressOnceEnabled is for a page that counts key presses, which insertion does not make.
-func (r *run) pressOnceEnabled(ctx context.Context, frame *view.Frame, button int, filled []view.Field) error {
+// mostKeys is how many key presses a page that counts them is given, in each field.
+const mostKeys = 8
+
+// tap presses a key at the end of each field and takes it back, for a page that
+// waits for key presses, which insertion does not make.
+func tap(ctx context.Context, frame *view.Frame, fields []view.Field) error {
 	tab := frame.Document.Frame.Page()
-	for _, field := range filled {
+	for _, field := range fields {
 		before, err := caretToEnd(ctx, frame, field)
 		if err != nil || before < 0 {
 			continue
@@ -85,10 +90,41 @@ func (r *run) pressOnceEnabled(ctx context.Context, frame *view.Frame, button in
 			}
 		}
 	}
+	return nil
+}
+
+// submitAgain tries keys and the mouse on a form that took no notice of being
+// sent. No request has left the page, so the site still gets it only once.
+func (r *run) submitAgain(ctx context.Context, tab *view.Tab, frame *view.Frame, sent *submission) error {
+	if sent.again || !r.quiet(tab, time.Second) {
+		return r.stalled(ctx, tab)
+	}
+	sent.again = true
+	form := frame.Form(view.Login)
+	if err := cmp.Or(r.acted("nothing happened; submit another way"), tap(ctx, frame, form.Fields)); err != nil || r.traffic.last().sent.After(sent.at) {
+		return err
+	}
+	if form.Submit != nil {
+		if err := r.click(ctx, frame, form.Submit.Ref); !errors.Is(err, errReplaced) {
+			return err
+		}
+	}
+	return delivered(tab.Page.Press(ctx, "Enter"))
+}
+
+func (r *run) pressOnceEnabled(ctx context.Context, frame *view.Frame, button int, filled []view.Field) error {
+	for range mostKeys {
+		if err := tap(ctx, frame, filled); err != nil {
+			return err
+		}
+		if err := r.press(ctx, frame, button); !errors.Is(err, errDisabled) {
+			return err
+		}
+	}
 	waiting, cancel := context.WithTimeout(ctx, enableLimit)
 	defer cancel()
 	err := errDisabled
-	_ = tab.Wait(waiting, func() bool { // running out of time leaves err as it is
+	_ = frame.Document.Frame.Page().Wait(waiting, func() bool { // running out of time leaves err as it is
 		err = r.press(ctx, frame, button)
 		return !errors.Is(err, errDisabled)
 	})

@@ -99,7 +99,7 @@ func (r *run) prepare(ctx context.Context) error {
 			r.onPaused(s, m)
 			return
 		}
-		r.traffic.onEvent(m)
+		r.traffic.onEvent(s, m)
 		r.cell.onPasskeyEvent(m)
 	}, r.traffic.noteStored)
 	if err := r.offerPasskey(ctx); err != nil {

@@ -113,6 +113,9 @@ const challengeLimit = 20 * time.Second
 // challenged reports whether something stands in the way that only time or a person can clear.
 func (r *run) challenged(ctx context.Context, tab *view.Tab) (bool, error) {
 	challenge := tab.Challenge()
+	if challenge == "" && !tab.Asks() && tab.Brief() && slices.ContainsFunc(tab.Alerts(), func(a view.Alert) bool { return a.Kind == view.Blocked }) {
+		challenge = view.Blocked
+	}
 	if challenge == "" || r.takeover.waved(tab) || tab.SignOut() && challenge != view.DeviceApproval {
 		return false, nil
 	}
@@ -366,7 +369,12 @@ func (r *run) stalled(ctx context.Context, tab *view.Tab) error {
 		r.signing.fallback = ""
 		return r.open(ctx, address)
 	}
-	if !r.stuck() {
+	// A frame that could not load may well have been the form, and nothing more will come of it.
+	blocked := r.traffic.strayed(func(s stray) bool { return r.signing.last == nil && r.failedFrame(tab, s.frameID) })
+	if blocked != nil && r.takeover == nil && tab.Brief() && r.quiet(tab, probe.Grace) {
+		return blocked
+	}
+	if !r.stuck() && (!tab.Top().Gate || r.signing.secret == nil || !r.quiet(tab, probe.Grace)) {
 		return nil
 	}
 	if r.signing.leftForm != "" {

@@ -123,6 +123,7 @@ func (r *run) commit(tab *view.Tab, what string, act func() error) error {
 	} else if err != nil {
 		return err
 	}
+	sent.again = true // the steps say how it is sent
 	if r.signing.filling == "" {
 		return errors.Join(r.acted("%s", what), errDone)
 	}

@@ -18,14 +18,17 @@ const mostExchanges = 2000
 
 // exchange is one request by a document or its script, and its answer. A redirect starts another.
 type exchange struct {
-	url       *url.URL
-	method    string
-	document  bool
-	headers   map[string]string
-	began     time.Time
-	status    int // 0 until it is answered
-	failed    bool
-	cancelled bool // by the page, which has moved on
+	url        *url.URL
+	method     string
+	id         string
+	session    *cdp.Session
+	redirected bool
+	document   bool
+	headers    map[string]string
+	began      time.Time
+	status     int // 0 until it is answered
+	failed     bool
+	cancelled  bool // by the page, which has moved on
 }
 
 func (e *exchange) open() bool { return e.status == 0 && !e.failed && !e.cancelled }
@@ -74,6 +77,8 @@ func (s stray) stop() error {
 }
 
 type networkEvent struct {
+	session *cdp.Session
+
 	ID      string `json:"requestId"`
 	Type    string `json:"type"`
 	FrameID string `json:"frameId"`
@@ -92,9 +97,9 @@ type networkEvent struct {
 	Canceled bool              `json:"canceled"`
 }
 
-func (t *traffic) onEvent(m cdp.Message) {
+func (t *traffic) onEvent(s *cdp.Session, m cdp.Message) {
 	handle := trafficEvents[m.Method]
-	var e networkEvent
+	e := networkEvent{session: s}
 	if handle == nil || m.Decode(&e) != nil {
 		return
 	}
@@ -151,7 +156,7 @@ func (t *traffic) onRequest(e *networkEvent, now time.Time) {
 		t.exchanges = t.exchanges[1:]
 		clear(t.byID)
 	}
-	x := &exchange{url: u, method: e.Request.Method, document: document, headers: e.Request.Headers, began: now}
+	x := &exchange{id: e.ID, session: e.session, redirected: e.Redirect.Status != 0, url: u, method: e.Request.Method, document: document, headers: e.Request.Headers, began: now}
 	t.exchanges, t.byID[e.ID] = append(t.exchanges, x), x
 }
 

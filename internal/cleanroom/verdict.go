@@ -3,10 +3,12 @@ package cleanroom
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"usher/internal/cdp"
 	"usher/internal/outcome"
 	"usher/internal/probe"
 	"usher/internal/site"
@@ -21,10 +23,12 @@ type submission struct {
 	loader string
 	alerts []view.Alert
 	text   string
+	// again is set once a second way of sending it has been tried.
+	again bool
 }
 
 func (r *run) newSubmission(tab *view.Tab, stage string, secret bool) *submission {
-	return &submission{stage, secret, time.Now(), tab.Top().State.Loader, tab.Alerts(), tab.Text()}
+	return &submission{stage, secret, time.Now(), tab.Top().State.Loader, tab.Alerts(), tab.Text(), false}
 }
 
 func (r *run) record(s *submission) error {
@@ -60,6 +64,19 @@ func (r *run) answers(s *submission) []exchange {
 	})
 }
 
+var aboutSigningIn = regexp.MustCompile(`(?i)log[-_]?[io]n|sign[-_]?[io]n|auth|session|token|verify`)
+
+// carried returns those of the answers that may be to the form itself, and not to a beacon that followed it.
+func (r *run) carried(s *submission) []exchange {
+	var own []exchange
+	for i, x := range r.answers(s) {
+		if i == 0 || x.document || x.redirected || aboutSigningIn.MatchString(x.url.Path) {
+			own = append(own, x)
+		}
+	}
+	return own
+}
+
 // awaitsAnswer reports whether the last submission has gone to the site and nothing has come back.
 func (r *run) awaitsAnswer() bool {
 	return r.signing.last != nil && r.awaitsWrite(r.signing.last.at)
@@ -81,20 +98,27 @@ func (r *run) unanswered(since time.Time) bool {
 // refusedOutright finds a refusal that the site has put into words or into a status.
 func (r *run) refusedOutright(tab *view.Tab) error {
 	last := r.signing.last
-	if last == nil || r.awaitsAnswer() || tab.SignOut() && !tab.Asks() {
+	if last == nil || r.awaitsAnswer() {
 		return nil
 	}
 	alerts := last.newAlerts(tab)
+	if tab.SignOut() && !tab.Asks() { // a signed-in page may say anything, unless it says nothing else
+		alerts = slices.DeleteFunc(alerts, func(a view.Alert) bool { return a.Kind != "locked" || !tab.Brief() })
+	}
 	says := func(kinds ...string) bool {
 		return slices.ContainsFunc(alerts, func(a view.Alert) bool { return slices.Contains(kinds, a.Kind) })
 	}
 	answered := func(statuses ...int) bool {
-		return slices.ContainsFunc(r.answers(last), func(x exchange) bool { return slices.Contains(statuses, x.status) })
+		return slices.ContainsFunc(r.carried(last), func(x exchange) bool { return slices.Contains(statuses, x.status) })
 	}
 	switch {
 	// "Wrong password; the account will be locked after three more" is still a wrong password.
 	case says("locked", "throttled") || answered(http.StatusLocked):
 		return stop(outcome.AccountLocked, "the site says that the account is locked, or has had too many attempts")
+	case says("blocked"):
+		return stop(outcome.SiteBlocked, "the site refuses this browser")
+	case says("down") && (tab.Asks() || tab.Brief()):
+		return stop(outcome.SiteUnreachable, "the site says that it is unavailable")
 	case says("wrong"):
 		return last.refused("it says so")
 	case answered(http.StatusTooManyRequests) && tab.Challenge() == "":
@@ -115,41 +139,82 @@ func (r *run) askedAgain(ctx context.Context, tab *view.Tab, frame *view.Frame, 
 	if sent != r.signing.last && r.signing.last.secret {
 		sent = r.signing.last // a refused code may lead back to the start
 	}
-	status := 0
-	for _, x := range r.answers(sent) {
-		if x.failed || x.status >= http.StatusInternalServerError {
-			return r.unlessPaused(stop(outcome.SiteUnreachable, "the site failed to answer the form (status %d)", x.status))
-		}
-		status = max(status, x.status)
+	if err := r.undelivered(sent); err != nil {
+		return r.unlessPaused(err)
 	}
-	at := r.traffic.last()
+	at, carried, form := r.traffic.last(), r.carried(sent), frame.Form(view.Login)
 	var (
-		reloaded  = tab.Top().State.Loader != sent.loader || frame != tab.Top() && slices.ContainsFunc(r.answers(sent), func(x exchange) bool { return x.document })
-		cleared   = !slices.ContainsFunc(frame.Form(view.Login).Fields, func(f view.Field) bool { return f.Filled && (f.Role != view.Username || !sent.secret) })
-		complains = len(sent.newAlerts(tab)) > 0 || at.dialog.After(sent.at)
-		answered  = at.answered.After(sent.at)
-		button    = frame.Form(view.Login).Submit
-		working   = tab.Busy() || !cleared && button != nil && button.Disabled
-		stored    = at.stored.After(sent.at)
+		errorStatus = slices.ContainsFunc(carried, func(x exchange) bool { return x.status >= http.StatusBadRequest })
+		reloaded    = tab.Top().State.Loader != sent.loader || slices.ContainsFunc(carried, func(x exchange) bool { return x.document })
+		cleared     = !slices.ContainsFunc(form.Fields, func(f view.Field) bool { return f.Filled && (f.Role != view.Username || !sent.secret) })
+		complains   = len(sent.newAlerts(tab)) > 0 || at.dialog.After(sent.at)
+		answered    = at.answered.After(sent.at) && sent.secret
+		working     = tab.Busy() || !cleared && form.Submit != nil && form.Submit.Disabled
+		stored      = at.stored.After(sent.at)
 	)
+	if !at.sent.After(sent.at) && !complains && !working && !reloaded && tab.Text() == sent.text {
+		return r.submitAgain(ctx, tab, frame, sent)
+	}
 	var how string
 	switch {
-	case status >= http.StatusBadRequest && !working:
-		how = "it answered with an error status"
-	case reloaded && !working && (sent.secret || complains):
+	case working:
+		return r.stalled(ctx, tab)
+	case errorStatus:
+		return r.unlessPaused(sent.refused("it answered with an error status"))
+	case reloaded && (sent.secret || complains):
 		how = "it showed the form again"
-	case (complains || answered && sent.secret && (cleared || tab.Text() != sent.text)) && !working && !stored:
+	case (complains || answered && cleared) && !stored, answered && r.bodySaysNo(ctx, carried):
 		how = "it kept the form and answered beside it"
-	// A site that stored something may be about to move on.
-	case (complains || answered && sent.secret) && !working && r.quiet(tab, slowPage):
+	// Otherwise the site may be about to move on.
+	case (complains || answered) && (tab.SignOut() || r.quiet(tab, slowPage)):
 		how = "it kept the form"
 	default:
 		return r.stalled(ctx, tab)
 	}
-	if !complains && sent.secret && status < http.StatusBadRequest && r.inEmbeddedFrame(tab, frame) && stored {
-		return stop(outcome.SessionNotPortable, "the form's frame is on another site, and its cookie is not sent back there")
+	if stored && sent.secret {
+		if err := r.proveBesideForm(ctx, tab); err != nil {
+			return err
+		}
+		if !complains && r.inEmbeddedFrame(tab, frame) {
+			return stop(outcome.SessionNotPortable, "the form's frame is on another site, and its cookie is not sent back there")
+		}
 	}
 	return r.unlessPaused(sent.refused(how))
+}
+
+// undelivered finds a form that the site never judged, which is no refusal of what it held.
+func (r *run) undelivered(sent *submission) error {
+	writes := slices.DeleteFunc(r.traffic.since(sent.at), func(x exchange) bool { return !x.writes() })
+	for _, x := range writes {
+		// A browser asks the other host first, so this can fail before the guard sees it.
+		if x.redirected && !r.job.Account.MayType(x.url) {
+			return stop(outcome.RedirectChainNotAllowed, "the site redirected the submitted form to %s", site.Origin(x.url))
+		}
+	}
+	judges := r.carried(sent)
+	if len(judges) == 0 { // a sign-in service on another host
+		judges = writes[:min(1, len(writes))]
+	}
+	for _, x := range judges {
+		if x.failed || x.status >= http.StatusInternalServerError {
+			return stop(outcome.SiteUnreachable, "%s failed to answer the form (status %d)", site.Origin(x.url), x.status)
+		}
+	}
+	return nil
+}
+
+var negative = regexp.MustCompile(`(?i)"(ok|success|authenticated|valid|logged_?in|result)"\s*:\s*false|"errors?"\s*:\s*(true|"[^"]|\{"|\[[^\]])|"status"\s*:\s*"(error|fail)`)
+
+// bodySaysNo reads the answer of an API that refuses with a 200.
+func (r *run) bodySaysNo(ctx context.Context, carried []exchange) bool {
+	if len(carried) == 0 {
+		return false
+	}
+	last := carried[len(carried)-1]
+	var answer struct {
+		Body string `json:"body"`
+	}
+	return last.session.Call(ctx, "Network.getResponseBody", cdp.Params{"requestId": last.id}, &answer) == nil && negative.MatchString(answer.Body)
 }
 
 // inEmbeddedFrame reports whether a frame is cross-site, where browsers drop ordinary cookies.

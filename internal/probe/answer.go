@@ -24,6 +24,9 @@ type Answer struct {
 
 var (
 	signOutTarget = regexp.MustCompile(`(?i)(?:href|action|url|onclick)\s*=\s*["']?[^\s<>]*(?:log|sign)[-_]?(?:out|off)|>\s*(?:log|sign) ?(?:out|off)\s*<`)
+	signOutPath   = regexp.MustCompile(`(?i)(log|sign)[-_]?(out|off)`)
+	// What an API, or a page that redirects by script, says with a 200.
+	signedOutText = regexp.MustCompile(`(?i)not.?(logged|signed|auth)|unauth|log.?in|sign.?in|expired|"(user|authenticated)"\s*:\s*(null|false)`)
 	loginPath     = regexp.MustCompile(`(?i)log[-_]?[io]n|sign[-_]?[io]n|/(?:o?auth2?|authorize|authenticate|sso|saml|oidc|session/new)\b`)
 	botCheck      = regexp.MustCompile(`(?i)just a moment|checking your browser|verify(?:ing)? (?:that )?you are (?:a )?human|are you a (?:ro)?bot|` +
 		`enable javascript and cookies|unusual traffic|cf-chl|_Incapsula_Resource|captcha-delivery`)

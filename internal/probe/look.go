@@ -49,7 +49,7 @@ const (
 	// Grace is how long a page gets to act on the last answer that it had.
 	Grace = 200 * time.Millisecond
 	// lateDraw is how long a page that shows neither look may still be drawing itself.
-	lateDraw = 5 * time.Second
+	lateDraw = 3 * time.Second
 	// LookAgain catches changes that no event reports, such as inside an unseen shadow root.
 	LookAgain = 250 * time.Millisecond
 )

@@ -3,9 +3,11 @@ package probe
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"usher/internal/page"
@@ -47,6 +49,13 @@ func (p Plain) Do(ctx context.Context, r *Request, state *page.State) (*Response
 		return nil, err
 	}
 	request.Header = r.Header.Clone()
+	// net/http would send such a request again if its connection broke, but only under this spelling.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values := request.Header[name]; values != nil {
+			request.Header.Del(name)
+			request.Header[strings.ToLower(name)] = values
+		}
+	}
 	if request.Header.Get("User-Agent") == "" {
 		request.Header.Set("User-Agent", p.UserAgent)
 	}
@@ -59,6 +68,10 @@ func (p Plain) Do(ctx context.Context, r *Request, state *page.State) (*Response
 	}
 	defer response.Body.Close()
 	state.Cookies = Apply(state.Cookies, setCookies(r.URL, response.Header.Values("Set-Cookie"), time.Now()))
+	// The transport undoes the one encoding that it asks for. Under any other, nothing could be masked.
+	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" && r.Method != http.MethodHead {
+		return nil, errors.New("the answer is in an encoding that was not asked for")
+	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(r.Limit)+1))
 	if err != nil {
 		return nil, err

@@ -97,6 +97,11 @@ func differ(s *site.Site, with, without Answer) bool {
 	return with.SignOut && !without.SignOut || with.Named && !without.Named
 }
 
+// Firm reports whether the difference is more than a mention of the user's name, or a redirect of the login page.
+func (p Probe) Firm() bool {
+	return p.SignedIn.served() && (p.SignedIn.SignOut || p.Anonymous.Form || p.Anonymous.Status/100 != 2)
+}
+
 func toLogin(s *site.Site, a Answer) bool {
 	to, err := url.Parse(a.Location)
 	if a.Location == "" || err != nil {
@@ -171,6 +176,12 @@ func (p Probe) Check(ctx context.Context, client Client, s *site.Site, state *pa
 // Doubts reports whether an answer to some other request could be a dead
 // session's. It errs towards yes: Check has the last word.
 func (p Probe) Doubts(s *site.Site, u *url.URL, r *Response) bool {
+	if signOutPath.MatchString(u.Path) { // it was meant to end the session
+		return false
+	}
+	if r.Status/100 == 2 && len(r.Body) < 1024 && signedOutText.Match(r.Body) {
+		return true
+	}
 	if r.Status/100 == 2 && !isHTML(r) && u.String() != p.URL && s.Session.Dead == nil {
 		return false
 	}

@@ -129,9 +129,16 @@ func (m *Manager) keep(ctx context.Context, p *access.Permit, l *line, used *rec
 	}
 	next := *l.record
 	next.State.Cookies = probe.Apply(next.State.Cookies, changes)
+	rotated := !next.Rotates && probe.Rotated(used.State, after)
+	next.Rotates = next.Rotates || rotated
 	l.record = &next
 	l.mu.Unlock()
-	if used.exclusive() { // the old token is spent, so the new one must not be lost
+	if rotated {
+		if err := m.markRotating(ctx, p, new(*used)); err != nil {
+			return err
+		}
+	}
+	if next.exclusive() { // the old token is spent, so the new one must not be lost
 		return p.Save(ctx, blob(vault.Session, true, &next))
 	}
 	m.saveSoon(p, l)

@@ -33,6 +33,9 @@ func reveal(answer *probe.Response, at *url.URL, masks []mask) Response {
 	}
 	header := http.Header{}
 	for name, values := range answer.Header {
+		if lower := []byte(strings.ToLower(name)); !bytes.Equal(hide(lower), lower) {
+			continue
+		}
 		for _, value := range values {
 			header.Add(name, string(hide([]byte(value))))
 		}
@@ -51,7 +54,7 @@ func spellings(value string) []string {
 	quoted, _ := json.Marshal(value) // a string always marshals
 	inJSON := string(quoted[1 : len(quoted)-1])
 	all := []string{
-		value, url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value), hex.EncodeToString([]byte(value)),
+		value, strings.ToLower(value), url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value), hex.EncodeToString([]byte(value)),
 		inJSON, strings.ReplaceAll(inJSON, "/", `\/`), strings.Trim(fmt.Sprintf("%+q", value), `"`),
 	}
 	// Inside longer base64 it may start at any of three offsets, and its ends mix with its neighbours.

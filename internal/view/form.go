@@ -38,6 +38,7 @@ type Form struct {
 	Kind     string    `json:"kind"`
 	Fields   []Field   `json:"fields"`
 	Names    []string  `json:"names"` // of every field that can be seen, with a role or not
+	Spare    []Field   `json:"spare"` // empty text boxes that have no role
 	Submit   *Control  `json:"submit"`
 	Remember *Control  `json:"remember"`
 	Terms    []Control `json:"terms"`

@@ -37,7 +37,7 @@ const (
 // Alert is a complaint on the page. Kind is empty if its words are not known.
 type Alert struct {
 	Text string `json:"text"`
-	Kind string `json:"kind"` // wrong, locked, throttled, password_rule or taken
+	Kind string `json:"kind"` // wrong, locked, throttled, password_rule, taken, down or blocked
 }
 
 // Control is something to press.
@@ -69,6 +69,7 @@ type Frame struct {
 	Openers    []Control        `json:"openers"`
 	Proceed    *Control         `json:"proceed"`
 	CodeSource string           `json:"codeSource"` // totp, email, sms or empty
+	Gate       bool             `json:"gate"`       // it is little but a question, such as for a new password
 	MailSent   bool             `json:"mailSent"`
 }
 
@@ -154,6 +155,9 @@ func (t *Tab) Challenge() string {
 	}
 	return ""
 }
+
+// Brief reports whether the tab says so little that what it says is its whole purpose.
+func (t *Tab) Brief() bool { return len(t.Text()) < 400 }
 
 // Alerts returns those of every frame.
 func (t *Tab) Alerts() []Alert {

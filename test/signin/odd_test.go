@@ -2,6 +2,7 @@ package signin
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"usher/test/fixture"
@@ -42,6 +43,36 @@ func TestOddSites(t *testing.T) {
 		"a second factor in no known words": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
 			s.Handle("GET /home", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/auth/2fa", http.StatusFound) })
 			s.Handle("GET /auth/2fa", private(s, `<h1>Subiri kidogo</h1><a href=/logout>Log out</a>`))
+		}},
+		"a security question": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<form><label>Your first pet? <input name=answer></label><button>Continue</button></form><a href=/logout>Sign out</a>`))
+		}},
+		"an expired password": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<h1>Your password has expired</h1><form><input type=password name=new><input type=password name=again>
+				<button>Change</button></form><a href=/logout>Sign out</a>`))
+		}},
+		"a lock beside a way out": {"rejected/account_locked", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<p>Your account has been locked.</p><a href=/logout>Sign out</a>`))
+		}},
+		"a report of past failures": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<h1>Orders</h1><p role=alert>One invalid password since your last visit</p>`))
+		}},
+		"the form stays": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /login", page(scripted+`<script>go.onclick = () => send().then(() => fetch("/api/me")).then(() => box.append("Welcome"))</script>`))
+		}},
+		"a beacon fails after the form": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /login", page(scripted+`<script>go.onclick = () => send().then(() => fetch("/metrics", {method: "POST"}))
+				.then(() => setTimeout(() => location = "/home", 700))</script>`))
+		}},
+		"only the mouse works": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /login", page(scripted+`<script>go.onmouseup = () => send().then(() => location = "/home")</script>`))
+		}},
+		"a password box only once focused": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /login", page(strings.Replace(scripted, "type=password", `onfocus="this.type = 'password'"`, 1)+
+				`<script>go.onclick = () => send().then(() => location = "/home")</script>`))
+		}},
+		"maintenance": {"error/site_unreachable", func(s *fixture.Site) {
+			s.Handle("POST /login", page(`<p class=error>The service is temporarily unavailable.</p>`+scripted))
 		}},
 		"a refusal in no known words": {"rejected/wrong_credentials", func(s *fixture.Site) {
 			s.Handle("POST /login", page(`<p>Hapana.`))

@@ -144,6 +144,16 @@ func TestHostilePagesGetNoSecret(t *testing.T) {
 	r.AssertHidden(fixture.Password)
 }
 
+func TestAFormThatNeverArrivedIsNoWrongPassword(t *testing.T) {
+	r := newRig(t)
+	for _, shape := range []string{"fetch-307", "foreign-frame"} { // here the network guard stops the thief first
+		t.Run(shape, func(t *testing.T) {
+			s, bot := r.start(t, shape)
+			r.fill(t, s, bot)
+		})
+	}
+}
+
 func TestBrokenSitesEndInAnError(t *testing.T) {
 	r := newRig(t)
 	r.each(t, fixture.Broken, func(t *testing.T, s *fixture.Site, bot *harness.Agent) { r.fill(t, s, bot) })

@@ -80,12 +80,21 @@ var usherLook = (() => {
     const forms = usherDetect.forms({ layout: true });
     const login = forms.find((form) => form.kind === 'login');
     const asksPassword = login?.fields.some((f) => f.role === 'password');
+    const codeSource = asksPassword ? '' : usherSigns.codeSource();
+    const gate = login ? null : usherNotices.gate();
+    if (gate?.boxes.length === 1 && codeSource) {
+      const el = /** @type {HTMLInputElement} */ (gate.boxes[0]);
+      forms.unshift({ kind: 'login', root: document.body, fields: [{ el, role: 'code' }], submit: gate.button ?? null, remember: null, terms: [] });
+    }
     return {
       ...place,
       forms: forms.map((form) => ({
         kind: form.kind,
         fields: form.fields.map(field),
         names: usherDom.all('input,select,textarea', form.root).filter(usherDom.drawn).map((el) => usherDom.attr(el, 'name')),
+        spare: usherDom.all('input[type=text],input:not([type])', form.root)
+          .filter((el) => !Reflect.get(el, 'value') && !form.fields.some((f) => f.el === el) && usherDom.visible(el))
+          .map((el) => field({ el })),
         submit: control(form.submit),
         remember: control(form.remember),
         terms: form.terms.map(control),
@@ -104,7 +113,8 @@ var usherLook = (() => {
       // The rest matters only where there is no password to type.
       openers: asksPassword && !hints.providers.length ? [] : usherSigns.openers(hints).map(opener),
       proceed: asksPassword ? null : control(usherSigns.proceed(hints)),
-      codeSource: asksPassword ? '' : usherSigns.codeSource(),
+      codeSource,
+      gate: gate !== null,
       mailSent: !asksPassword && usherSigns.mailSent(),
     };
   }

@@ -49,8 +49,11 @@ var usherNotices = (() => {
     return waiting && tells(said, 'waiting') ? 'interstitial' : '';
   }
 
-  /** @param {string} words @returns {'' | 'wrong' | 'locked' | 'throttled' | 'password_rule' | 'taken'} */
+  /** @param {string} words @returns {'' | 'wrong' | 'locked' | 'throttled' | 'password_rule' | 'taken' | 'down' | 'blocked'} */
   function kindOf(words) {
+    if (tells(words, 'history')) return '';
+    if (tells(words, 'down')) return 'down';
+    if (tells(words, 'blocked') && / (firewall|automated|bots?|browsers?|traffic|ip) /.test(words)) return 'blocked';
     const warns = tells(words, 'mayLock');
     // "Wrong password, or the account is locked" is what some sites say of any failure.
     const either = tells(words, 'wrong') && / or /.test(words);
@@ -155,6 +158,19 @@ var usherNotices = (() => {
     return statements().some(({ own }) => tells(own, 'mailSent') && !(asksAddress && / (ll|will|to) (send|e ?mail) /.test(own)));
   }
 
+  /**
+   * A page that is little but a question, which a site may put between a password and a session.
+   * @returns {{boxes: HTMLElement[], button: HTMLElement | undefined} | null}
+   */
+  function gate() {
+    const { scope, words, heading } = page();
+    const fields = words.length < 600 ? usherBoxes.live().filter((field) => field.meaning !== 'search') : [];
+    if (!fields.length || fields.length > 3) return null;
+    const button = usherButtons.within(scope).find(({ el, shown }) => tells(shown, 'onward') && visible(el))?.el;
+    const renews = fields.some((field) => field.meaning === 'password') && (tells(words, 'expired') || says(heading, 'password'));
+    return button || renews ? { boxes: fields.map((field) => field.el), button } : null;
+  }
+
   /** Whether a spinner or a progress bar without an end is showing. */
   function busy() {
     const marks = all(`[aria-busy=true],[role=progressbar]:not([aria-valuenow]),progress:indeterminate`);
@@ -163,9 +179,10 @@ var usherNotices = (() => {
       Element.prototype.getAnimations.call(el, { subtree: true }).some((a) => a.playState === 'running' && a.effect?.getTiming().iterations === Infinity);
     const names = (/** @type {HTMLElement} */ el) => /(^|[\s_-])spinner($|\s)/i.test(attr(el, 'class')) || tells(fold(text(el, 40)), 'waiting', 'loading');
     const { words } = page();
+    if (/^[0-5]\b.*url=/i.test(attr(all('meta[http-equiv=refresh i]')[0] ?? document.documentElement, 'content'))) return true;
     if (words.length < 40 && tells(words, 'loading')) return true;
     return marks.some(visible) || spinners.some((el) => usherDom.drawn(el) && !usherDom.matches(el, 'html,body') && (turns(el) || names(el)) && visible(el));
   }
 
-  return { page, statements, busy, challenge, alerts, codeSource, mailSent };
+  return { page, statements, busy, challenge, alerts, codeSource, mailSent, gate };
 })();

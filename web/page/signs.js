@@ -66,7 +66,7 @@ var usherSigns = (() => {
       return { el, sso, named, score: score > least && !submits.includes(el) && usable(button) ? score : 0 };
     };
     let found = controls().map(rate).filter(({ score }) => score);
-    if (!found.length) found = usherButtons.improvised(page().scope).filter(({ el }) => getComputedStyle(el).cursor === 'pointer').map(rate).filter(({ score }) => score);
+    if (!found.length) found = usherButtons.improvised(page().scope).filter(({ el, shown }) => getComputedStyle(el).cursor === 'pointer' || /^ (log|sign) ?in $/.test(shown)).map(rate).filter(({ score }) => score);
     return found.sort((a, b) => b.score - a.score).map(({ el, sso, named }) => ({ el, sso, named }));
   }
 
