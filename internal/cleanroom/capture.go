@@ -3,9 +3,13 @@ package cleanroom
 import (
 	"cmp"
 	"context"
-	"strings"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
 
 	"usher/internal/outcome"
+	"usher/internal/probe"
 	"usher/internal/secret"
 	"usher/internal/site"
 	"usher/internal/view"
@@ -25,7 +29,31 @@ func (room *Room) Capture(ctx context.Context, job Job, capture site.Capture, st
 		if err := r.open(ctx, capture.URL); err != nil {
 			return err
 		}
-		err := r.runSteps(ctx, capture.Steps)
+		// What the element holds before the key is asked for is a placeholder, or an older key.
+		last := len(capture.Steps)
+		for i, step := range capture.Steps {
+			if step.Click != "" || step.Press != "" {
+				last = i
+			}
+		}
+		var before string
+		err := r.runSteps(ctx, capture.Steps[:last], 0)
+		if err == nil {
+			err = r.watch(ctx, func(ctx context.Context, tab *view.Tab) (err error) {
+				if !tab.Top().State.Parsed {
+					return nil
+				}
+				before, err = r.valueOn(ctx, tab, capture.Value)
+				return cmp.Or(err, errDone)
+			})
+		}
+		asked := &submission{at: time.Now()}
+		if err == nil {
+			err = r.runSteps(ctx, capture.Steps[last:], last)
+		}
+		defer func() {
+			r.report.Wrote = slices.ContainsFunc(r.carried(asked), func(x exchange) bool { return x.status < http.StatusBadRequest })
+		}()
 		if outcome.Is(err, outcome.Timeout) {
 			return stop(outcome.NoValueFound, "%v", err)
 		}
@@ -33,7 +61,7 @@ func (room *Room) Capture(ctx context.Context, job Job, capture site.Capture, st
 			return err
 		}
 		return r.watch(ctx, func(ctx context.Context, tab *view.Tab) error {
-			key, err := r.read(ctx, tab, capture)
+			key, err := r.read(ctx, tab, capture.Value, asked, before)
 			if err != nil || key.IsZero() {
 				return err
 			}
@@ -44,30 +72,39 @@ func (room *Room) Capture(ctx context.Context, job Job, capture site.Capture, st
 	})
 }
 
+// hidden matches a key that is shown only in part.
+var hidden = regexp.MustCompile(`[•*·●]{3}|^[•*·●….\s_-]*$`)
+
 // read returns the value, or zero if the page may yet show it.
-func (r *run) read(ctx context.Context, tab *view.Tab, capture site.Capture) (secret.Value, error) {
-	// Until the page has answered the last step, the element may hold a placeholder or an older key.
-	if err := r.onCourse(tab); err != nil || !r.quiet(tab, 0) || r.awaitsWrite(r.actedAt) {
+func (r *run) read(ctx context.Context, tab *view.Tab, where site.Value, asked *submission, before string) (secret.Value, error) {
+	if err := r.onCourse(tab); err != nil || !r.quiet(tab, 0) || r.awaitsWrite(asked.at) {
 		return secret.Value{}, err
 	}
-	for _, frame := range tab.Frames {
-		if !matchOrigin(r.traffic.hosts, frame.Origin) {
-			continue
-		}
-		var text string
-		err := frame.Document.Call(ctx, "(...args) => usherDeliver.read(...args)", &text, capture.Value.Selector, capture.Value.Attr)
-		if err != nil {
-			return secret.Value{}, err
-		}
-		if len(text) > longestKey {
-			return secret.Value{}, stop(outcome.NoValueFound, "the value is longer than %d bytes: narrow its selector", longestKey)
-		}
-		if strings.Trim(text, "•*·●….-_ ") != "" {
-			return secret.New([]byte(text)), nil
-		}
+	writes := r.carried(asked)
+	if len(writes) > 0 && (writes[0].failed || writes[0].status >= http.StatusBadRequest) {
+		return secret.Value{}, stop(outcome.NoValueFound, "the site refused to make the key (status %d)", writes[0].status)
 	}
-	if r.quiet(tab, slowPage) {
-		return secret.Value{}, stop(outcome.NoValueFound, "nothing to read at %s", capture.Value.Selector)
+	text, err := r.valueOn(ctx, tab, where)
+	switch {
+	case err != nil:
+		return secret.Value{}, err
+	case len(text) > longestKey:
+		return secret.Value{}, stop(outcome.NoValueFound, "the value is longer than %d bytes: narrow its selector", longestKey)
+	// With nothing asked of the site, an unchanged value may be a key that was there all along.
+	case !hidden.MatchString(text) && (text != before || len(writes) == 0 && r.quiet(tab, probe.Grace)):
+		return secret.New([]byte(text)), nil
+	case r.quiet(tab, slowPage):
+		return secret.Value{}, stop(outcome.NoValueFound, "no new value to read at %s", where.Selector)
 	}
 	return secret.Value{}, nil
+}
+
+// valueOn reads the first of the site's own frames that has the value.
+func (r *run) valueOn(ctx context.Context, tab *view.Tab, where site.Value) (text string, err error) {
+	for _, frame := range tab.Frames {
+		if text == "" && err == nil && matchOrigin(r.traffic.hosts, frame.Origin) {
+			err = frame.Document.Call(ctx, "(...args) => usherDeliver.read(...args)", &text, where.Selector, where.Attr)
+		}
+	}
+	return text, err
 }

@@ -123,7 +123,7 @@ func (r *run) deliver(ctx context.Context, p *place, value secret.Value) (kept b
 	if err := r.guard(ctx); err != nil {
 		return false, err
 	}
-	r.typed.add(value)
+	r.withhold(value)
 	before := time.Now()
 	value.Use(func(plain []byte) { kept, err = r.insert(ctx, p, string(plain)) })
 	// Only a refusal shows that nothing was typed.
@@ -132,6 +132,14 @@ func (r *run) deliver(ctx context.Context, p *place, value secret.Value) (kept b
 		r.secretAt = before
 	}
 	return kept, err
+}
+
+// withhold keeps a secret out of what agents get. A password that is the user's
+// own name is in every session and every answer, so there is no keeping it out.
+func (r *run) withhold(value secret.Value) {
+	if !value.Equal(secret.New([]byte(r.job.Account.Username))) {
+		r.typed.add(value)
+	}
 }
 
 // fill types a value that is no secret into a field.

@@ -175,7 +175,7 @@ func (r *run) unproved(tab *view.Tab, look probe.Look, exhausted bool) error {
 		return r.notPortable()
 	case sent == nil:
 		return nil
-	case tab.Invites() || refusedByStatus || len(sent.newAlerts(tab)) > 0:
+	case tab.Invites() && (sent.loader != tab.Top().State.Loader || !r.traffic.last().stored.After(sent.at)) || refusedByStatus || len(sent.newAlerts(tab)) > 0:
 		return r.unlessPaused(sent.refused("it did not sign the browser in"))
 	case r.signing.proof.reloadAsks && !r.traffic.last().stored.After(sent.at) && r.traffic.document(tab.Top().State.Loader).writes():
 		return r.unlessPaused(sent.refused("it answered the form with a page that leads nowhere"))

@@ -76,6 +76,8 @@ type Report struct {
 	// Provider is the identity provider's state. It is for the next clean room, never for an agent.
 	Provider page.State
 	Forms    Fingerprints
+	// Wrote is set if a capture's steps may have made a key.
+	Wrote bool
 	// Met lists the origins that the run came to and the site does not name.
 	Met        []string
 	Trace      []Step

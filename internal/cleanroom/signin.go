@@ -56,7 +56,7 @@ func (r *run) signIn(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.runSteps(ctx, s.Steps); err != nil {
+	if err := r.runSteps(ctx, s.Steps, 0); err != nil {
 		return err
 	}
 	return r.watch(ctx, r.decide)

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"usher/internal/outcome"
 	"usher/internal/page"
-	"usher/internal/probe"
 	"usher/internal/secret"
 	"usher/internal/site"
 	"usher/internal/vault"
@@ -29,8 +26,8 @@ type Passwords interface {
 	Accepted() error
 }
 
-// mostPasswords is how many are offered to a form that refuses them.
-const mostPasswords = 4
+// mostOffers is how often a form that refuses it is sent a password.
+const mostOffers = 5
 
 // signUp is how far a registration has come.
 type signUp struct {
@@ -38,9 +35,11 @@ type signUp struct {
 	policy    *site.Signup
 	passwords Passwords
 	offered   int
-	sent      *submission // the last form, which may have been an early step with no password
-	sentForm  string      // its fields
-	sentFrom  string      // and its page
+	complaint string       // the last one that did not say what it was about
+	standing  []view.Alert // what the page said before anything was sent
+	sent      *submission  // the last form, which may have been an early step with no password
+	sentForm  string       // its fields
+	sentFrom  string       // and its page
 }
 
 // Register makes the account that the site's signup policy describes, and signs in to it.
@@ -84,7 +83,7 @@ func (s *signUp) decide(ctx context.Context, tab *view.Tab) error {
 		if s.awaitsWrite(s.sent.at) || !s.quiet(tab, 0) {
 			return nil
 		}
-		if done, err := s.judge(tab, form); done || err != nil {
+		if done, err := s.judge(ctx, tab, form); done || err != nil {
 			return err
 		}
 	}
@@ -172,71 +171,6 @@ func shapeOf(form *view.Form) string {
 	return shape.String()
 }
 
-// judge reads the site's answer to the last form. It reports false if there is a form to fill next.
-func (s *signUp) judge(tab *view.Tab, form *view.Form) (bool, error) {
-	shows := func(selector string) bool { return s.frameWith(tab, selector) != nil }
-	alerts := s.sent.newAlerts(tab)
-	says := func(kind string) bool {
-		return slices.ContainsFunc(alerts, func(a view.Alert) bool { return a.Kind == kind })
-	}
-	answers := s.answers(s.sent)
-	refusedByStatus := slices.ContainsFunc(answers, func(x exchange) bool { return x.status/100 == 4 })
-	sameForm := form != nil && shapeOf(form) == s.sentForm
-	if slices.ContainsFunc(answers, func(x exchange) bool { return x.failed || x.status >= http.StatusInternalServerError }) {
-		return true, stop(outcome.SiteUnreachable, "the site failed to answer the sign-up form; a password that was typed is kept as pending")
-	}
-	if s.sent.secret && !shows(s.policy.Error.Selector) && s.signalled(tab, sameForm) {
-		s.note("the site signals success")
-		return true, cmp.Or(s.passwords.Accepted(), errDone)
-	}
-	if !s.quiet(tab, probe.Grace) && (sameForm || !tab.SignOut() && !tab.Top().MailSent) {
-		return true, nil
-	}
-	// On a second try the complaint may be the one that was there before.
-	again := sameForm && s.offered > 1 && len(tab.Alerts()) > 0 && len(answers) > 0
-	if again {
-		alerts = tab.Alerts()
-	}
-	switch refused := shows(s.policy.Error.Selector) || sameForm && (refusedByStatus || says("password_rule")); {
-	case says("taken"):
-		return true, s.giveUp("the site says that the name or address is taken")
-	case refused && s.sent.secret && s.offered < mostPasswords && form != nil:
-		s.note("the site refused the form; trying another password")
-		s.sent = &submission{alerts: s.sent.alerts}
-		return false, s.passwords.Refused(true)
-	case refused:
-		return true, s.giveUp("the site refused the sign-up form")
-	case sameForm && !s.traffic.last().sent.After(s.sent.at):
-		if !s.quiet(tab, slowPage) {
-			return true, nil
-		}
-		return true, s.giveUp("the page would not send its form: it may need a value under signup.fields")
-	case sameForm && !s.sent.secret:
-		return true, s.giveUp("the site did not move on from the first step")
-	case form != nil && !sameForm && (!s.sent.secret || !form.Has(view.NewPassword)):
-		return false, nil
-	case s.sent.secret:
-		// Nothing says whether the account exists, so signing in will.
-		return true, errDone
-	}
-	return false, nil
-}
-
-func (s *signUp) signalled(tab *view.Tab, sameForm bool) bool {
-	want, top := s.policy.Success, tab.Top().State
-	at, err := url.Parse(top.URL + top.Fragment)
-	return s.frameWith(tab, want.Selector) != nil || want.URL != "" && err == nil && s.job.Site.Reached(want.URL, at) ||
-		want.URLChanges && !sameForm && s.shown(top.URL) != s.sentFrom && len(s.sent.newAlerts(tab)) == 0
-}
-
-func (s *signUp) giveUp(why string) error {
-	var err error
-	if s.offered > 0 {
-		err = s.passwords.Refused(false)
-	}
-	return cmp.Or(err, stop(outcome.SiteRejectedPassword, "%s", why))
-}
-
 func (s *signUp) complete(ctx context.Context, tab *view.Tab, frame *view.Frame, form *view.Form) error {
 	unticked := slices.DeleteFunc(slices.Clone(form.Terms), func(c view.Control) bool { return c.Checked })
 	if len(form.Terms) > 0 && !s.policy.AcceptTerms {
@@ -277,6 +211,10 @@ func (s *signUp) complete(ctx context.Context, tab *view.Tab, frame *view.Frame,
 		}
 	}
 	sent := s.newSubmission(tab, passwordStage, len(boxes) > 0)
+	if s.signing.last == nil {
+		s.standing = sent.alerts
+	}
+	sent.alerts = s.standing // so that a complaint that comes again is still a complaint
 	if sent.secret {
 		s.job.Keys.Submitted()
 	}

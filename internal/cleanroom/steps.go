@@ -26,8 +26,8 @@ var (
 	errSignedIn = errors.New("already signed in")
 )
 
-// runSteps carries out the owner's steps, with the checks that the detector's get.
-func (r *run) runSteps(ctx context.Context, steps []site.Step) error {
+// runSteps carries out the owner's steps, with the checks that the detector's get. done have gone before.
+func (r *run) runSteps(ctx context.Context, steps []site.Step, done int) error {
 	hints := r.hints
 	defer func() { r.hints = hints }()
 	for i, step := range steps {
@@ -37,9 +37,9 @@ func (r *run) runSteps(ctx context.Context, steps []site.Step) error {
 		case errors.Is(err, errSignedIn):
 			return nil
 		case errors.Is(err, errSkip):
-			r.note("step %d is optional and does not apply", i+1)
+			r.note("step %d is optional and does not apply", done+i+1)
 		case stopped:
-			return stop(failure.Reason, "step %d (%s): %s", i+1, step.Kind(), failure.Why)
+			return stop(failure.Reason, "step %d (%s): %s", done+i+1, step.Kind(), failure.Why)
 		case err != nil:
 			return err
 		}
@@ -48,7 +48,11 @@ func (r *run) runSteps(ctx context.Context, steps []site.Step) error {
 }
 
 func (r *run) runStep(ctx context.Context, step site.Step) error {
-	limited, cancel := context.WithTimeout(ctx, step.Limit())
+	limit := step.Limit()
+	if slices.ContainsFunc(step.Parts(), func(p site.Part) bool { return p.Slot == site.SlotTOTP }) {
+		limit += 30 * time.Second // it may have to wait for an unused code
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var err error
 	if step.Goto != "" {
@@ -199,7 +203,7 @@ func (r *run) fillStep(ctx context.Context, tab *view.Tab, frame *view.Frame, fi
 		if err != nil {
 			return err
 		}
-		r.typed.add(value)
+		r.withhold(value)
 		value.Use(func(plain []byte) { text.Write(plain) })
 	}
 	if !isSecret {

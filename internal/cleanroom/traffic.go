@@ -10,6 +10,7 @@ import (
 
 	"usher/internal/cdp"
 	"usher/internal/outcome"
+	"usher/internal/page"
 	"usher/internal/site"
 )
 
@@ -43,6 +44,7 @@ type traffic struct {
 	mu        sync.Mutex
 	exchanges []*exchange
 	byID      map[string]*exchange
+	polls     page.Polls
 	strays    []stray
 	journeys  journeys
 	violation error // set by the guard
@@ -135,7 +137,7 @@ var trafficEvents = map[string]func(*traffic, *networkEvent, time.Time){
 
 func (t *traffic) onRequest(e *networkEvent, now time.Time) {
 	u, err := url.Parse(e.Request.URL)
-	if err != nil || site.Origin(u) == "" {
+	if err != nil || site.Origin(u) == "" || t.polls.Count(e.Type, e.Request.Method, e.Request.URL) {
 		return
 	}
 	t.at.sent = now

@@ -1,6 +1,8 @@
 package page
 
 import (
+	"net/http"
+	"strings"
 	"time"
 
 	"usher/internal/cdp"
@@ -15,9 +17,28 @@ type Request struct {
 	URL     string
 	Started time.Time
 	FrameID string
+	// Polls is set for a GET by script of a path that the tab's document has asked for often.
+	Polls bool
 
 	loaderID string
 	unread   *time.Timer // runs while a fetch has its headers and is getting no body
+}
+
+// Polls tells a page's polling from its other requests. The zero value is ready.
+type Polls struct{ times map[string]int }
+
+// Count notes a request, and reports whether it is a poll.
+func (p *Polls) Count(kind, method, url string) bool {
+	const often, mostPaths = 3, 1000
+	if p.times == nil || len(p.times) > mostPaths || kind == "Document" {
+		p.times = map[string]int{}
+	}
+	if method != http.MethodGet || kind != "XHR" && kind != "Fetch" {
+		return false
+	}
+	path, _, _ := strings.Cut(url, "?")
+	p.times[path]++
+	return p.times[path] > often
 }
 
 // InFlight lists the requests that have not finished.
@@ -63,7 +84,7 @@ func (p *Page) onNetworkEvent(m cdp.Message) {
 			return
 		}
 		p.update(func() {
-			p.requests[e.ID] = &Request{e.ID, e.Type, e.Request.Method, e.Request.URL, time.Now(), e.FrameID, e.LoaderID, nil}
+			p.requests[e.ID] = &Request{e.ID, e.Type, e.Request.Method, e.Request.URL, time.Now(), e.FrameID, p.polls.Count(e.Type, e.Request.Method, e.Request.URL), e.LoaderID, nil}
 		})
 	case "Network.responseReceived":
 		finished = m.Decode(&e) == nil && e.Response.MIME == "text/event-stream"

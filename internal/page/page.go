@@ -43,6 +43,7 @@ type Page struct {
 	frames   map[string]*Frame
 	main     *Frame
 	requests map[string]*Request
+	polls    Polls
 	changed  chan struct{}
 	lastAt   time.Time
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"usher/internal/access"
 	"usher/internal/cleanroom"
@@ -17,9 +18,18 @@ func (m *Manager) Capture(ctx context.Context, agent *access.Agent, captureID st
 				if job.Start != "" {
 					job.Start = p.Capture.URL
 				}
-				return room.Capture(ctx, job, *p.Capture, k.run.StoreKey)
+				report, err := room.Capture(ctx, job, *p.Capture, k.run.StoreKey)
+				if err != nil && report.Wrote {
+					m.lostKeys.Store(lostKeyOf(p), time.Now().Add(time.Duration(p.Site.Attempts.Cooldown)))
+				}
+				return report, err
 			},
-			needless: func(p *access.Permit, _ *record) (bool, error) { return p.Captured() },
+			needless: func(p *access.Permit, _ *record) (bool, error) {
+				if until, ok := m.lostKeys.Load(lostKeyOf(p)); ok && time.Now().Before(until.(time.Time)) {
+					return false, outcome.RetryAfter(outcome.Cooldown, time.Until(until.(time.Time)))
+				}
+				return p.Captured()
+			},
 			seed: func(stored *record) seeding {
 				if stored.exclusive() {
 					return deviceOnly
@@ -30,3 +40,9 @@ func (m *Manager) Capture(ctx context.Context, agent *access.Agent, captureID st
 		return outcome.Outcome{Status: outcome.Captured, EntryID: p.Capture.ID}, err
 	})
 }
+
+// lostKey names a capture whose key was made and not read. It is not tried again
+// during the cooldown, or an agent could have the site make keys without end.
+type lostKey struct{ person, site, capture string }
+
+func lostKeyOf(p *access.Permit) lostKey { return lostKey{p.Agent.Person, p.Site.ID, p.Capture.ID} }

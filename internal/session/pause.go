@@ -122,8 +122,13 @@ func (m *Manager) Takeover(person, id string) *cleanroom.Takeover {
 // errSuperseded ends a run through no fault of the site's or the account's.
 var errSuperseded = outcome.Because(outcome.GenerationStale)
 
-// SiteChanged ends a site's paused runs, so that a reset or a new secret takes effect at the next call.
+// SiteChanged ends a site's paused runs and its captures' cooldowns, so that a reset or a new secret takes effect at the next call.
 func (m *Manager) SiteChanged(person, siteID string) {
+	for key := range m.lostKeys.Range {
+		if lost := key.(lostKey); lost.person == person && lost.site == siteID {
+			m.lostKeys.Delete(key)
+		}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for key, f := range m.flights {

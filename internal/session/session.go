@@ -49,10 +49,11 @@ type Manager struct {
 	end     context.CancelFunc
 	working sync.WaitGroup
 
-	mu      sync.Mutex
-	flights map[flightKey]*flight
-	lines   map[lineKey]*line
-	waiting map[lineKey]*waitingCall
+	mu       sync.Mutex
+	flights  map[flightKey]*flight
+	lines    map[lineKey]*line
+	waiting  map[lineKey]*waitingCall
+	lostKeys sync.Map // from lostKey to the end of its cooldown
 	// claiming makes taking a session that cannot be shared one step.
 	claiming sync.Mutex
 }

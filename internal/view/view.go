@@ -198,5 +198,5 @@ func (t *Tab) Waiting(patience time.Duration) bool {
 	if !t.Top().State.Parsed || now.Navigating || now.Loader != t.Top().State.Loader {
 		return true
 	}
-	return slices.ContainsFunc(t.Page.InFlight(), func(r page.Request) bool { return time.Since(r.Started) < patience })
+	return slices.ContainsFunc(t.Page.InFlight(), func(r page.Request) bool { return !r.Polls && time.Since(r.Started) < patience })
 }

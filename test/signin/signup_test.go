@@ -1,6 +1,8 @@
 package signin
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -54,6 +56,26 @@ func TestSignUp(t *testing.T) {
 	}
 }
 
+func TestAComplaintLosesNoPassword(t *testing.T) {
+	r := newRig(t)
+	s, bot := r.start(t, "signup")
+	s.Handle("POST /signup", func(w http.ResponseWriter, r *http.Request) {
+		complaint := "Tämä on jo olemassa."
+		if s.PasswordOf(fixture.NewUser) == "" {
+			s.SetPassword(fixture.NewUser, r.PostFormValue("password"))
+			complaint = "The welcome message could not be sent."
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprintf(w, `<p class=error>%s</p><h1>Sign up</h1><form method=post><input name=name placeholder="Full name"><input name=email type=email>
+			<input name=password type=password><input name=confirm type=password><button>Create account</button></form>`, complaint)
+	})
+	if got := register(bot, s); got.Status != "registered" {
+		t.Fatalf("%s\n%s", got, r.why(s.Name))
+	}
+	r.storedIsWhatTheSiteGot(t, s, bot)
+}
+
 func TestAKillLosesNoPassword(t *testing.T) {
 	r := newRig(t)
 	s, bot := r.start(t, "signup-hang")
@@ -99,7 +121,21 @@ func TestCapture(t *testing.T) {
 		bot.Want("filled", "request_fill", harness.Args{"binding_id": "keyless"})
 		bot.Want("rejected/no_value_found", "begin_credential_capture", harness.Args{"site_id": "lost"})
 		bot.Want("denied/policy_denied", "http_request", harness.Args{"site_id": "lost", "url": "/api/me"})
+		bot.Want("denied/cooldown", "begin_credential_capture", harness.Args{"site_id": "lost"})
 		submitted(t, s, 1) // the stored session served the capture
+	})
+	t.Run("a placeholder is no key", func(t *testing.T) {
+		s, u := fixture.Start(t, "named-host"), r.With(t)
+		key := s.NewKey(fixture.User)
+		s.Handle("/settings/keys", page(`<input id=key-name><p id=new-key>None yet</p><button onclick="fetch('/api/notes', {method: 'POST'})
+			.then(() => setTimeout(() => document.querySelector('p').textContent = '`+key+`', 600))">Create key</button>`))
+		s.Policy += s.CapturePolicy("late")
+		s.AddTo(u, "slow")
+		bot := u.AddAgent("patient", "late")
+		bot.Want("captured", "begin_credential_capture", harness.Args{"site_id": "late"})
+		if got := bot.Get("late", "/api/me"); !strings.Contains(got.Body, fixture.User) {
+			t.Errorf("%s", got.Raw)
+		}
 	})
 }
 

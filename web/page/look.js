@@ -59,7 +59,7 @@ var usherLook = (() => {
 
   /** @param {{el: Element, sso: boolean}} found */
   function opener({ el, sso }) {
-    return { ...control(el), sso, plain: usherWords.says(usherWords.fold(usherDom.label(el)), 'login') };
+    return { ...control(el), sso, plain: usherWords.says(usherWords.fold(el instanceof HTMLInputElement ? el.value : usherDom.text(el)), 'login') };
   }
 
   /** The first match of a selector that can be seen. @param {string} selector */
