@@ -88,7 +88,7 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 		return fmt.Errorf("config.yaml: %w", err)
 	}
 	log, err := newLog(cfg.LogFormat)
-	if err = cmp.Or(err, server.CheckTransport(cfg)); err != nil {
+	if err = cmp.Or(err, server.CheckWaysIn(cfg)); err != nil {
 		return usageError{err}
 	}
 	slog.SetDefault(log)

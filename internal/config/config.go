@@ -129,7 +129,7 @@ func (c *Config) read(path string) error {
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.As(err, &bad) && bad.GetToken() != nil:
-		return fmt.Errorf("line %d: %s; the keys are listen, public_url, headed, allow_loopback, allow_net, unattended, approval_webhook and passphrase_command (a list)",
+		return fmt.Errorf("line %d: %s; the keys are listen and the other flags of `usher serve`, with _ for -, approval_webhook and passphrase_command (a list)",
 			bad.GetToken().Position.Line, bad.GetMessage())
 	}
 	return err

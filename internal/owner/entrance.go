@@ -33,8 +33,11 @@ var ErrSetupCode = errors.New("that is not this server's set-up code; run `usher
 
 // Entrance is how a person becomes an [Owner] on a running server: they give the
 // passphrase, and get a token for a visit. Visits are kept in memory, so no token
-// outlives the process that holds the port.
+// outlives the process that holds the port. People on a team come by [Entrance.SignIn].
 type Entrance struct {
+	// Provider is nil unless people sign in through OpenID Connect.
+	Provider *Provider
+
 	access *access.Access
 	home   string
 	code   string // that claims a server with no vault
@@ -138,7 +141,7 @@ func (e *Entrance) guess(ctx context.Context, g *guesses, try func() error) erro
 }
 
 func (e *Entrance) begin(ctx context.Context) (string, error) {
-	o := New(e.access, e.access.CatchUp)
+	o := New(e.access, e.catchUp)
 	stamp, err := o.Vault.Stamp()
 	if err == nil {
 		err = o.Record(ctx, "portal_sign_in", "", "")
@@ -160,6 +163,9 @@ func (e *Entrance) begin(ctx context.Context) (string, error) {
 
 // Who returns the owner whose visit a token is for, or nil. A change of passphrase ends every visit.
 func (e *Entrance) Who(token string) *Owner {
+	if Named(token) {
+		return e.named(token)
+	}
 	e.mu.Lock()
 	v, ok := e.visits[access.HashToken(token)]
 	e.mu.Unlock()
@@ -173,10 +179,11 @@ func (e *Entrance) Who(token string) *Owner {
 }
 
 // Leave ends a visit.
-func (e *Entrance) Leave(token string) {
+func (e *Entrance) Leave(ctx context.Context, token string) error {
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	delete(e.visits, access.HashToken(token))
+	e.mu.Unlock()
+	return e.access.SignOut(ctx, token)
 }
 
 // Record audits something that the person does which changes nothing, such as watching a tab.

@@ -146,6 +146,10 @@ func (o *Owner) SetPassword(ctx context.Context, name string, password secret.Va
 		return err
 	}
 	return o.changePerson(ctx, name, true, func(e *Edit, p *access.Person) error {
+		// A password would outlast their account at the provider.
+		if len(p.Password) == 0 && !e.me.Admin {
+			return fmt.Errorf("you sign in through the OpenID provider; a first password is another way in, and %w", ErrNotAdmin)
+		}
 		p.Password = hash
 		return errors.Join(access.SignOutEverywhere(e.Tx, p.ID), e.putPerson(*p), e.logBoth("person_passwd", p, ""))
 	})

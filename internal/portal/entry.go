@@ -16,6 +16,9 @@ func (c *call) door() error {
 	if !exists {
 		return c.send(http.StatusUnauthorized, "setup", nil)
 	}
+	if c.Entrance.Team() {
+		return c.send(http.StatusUnauthorized, "sign-in", data{"Provider": c.Entrance.Provider != nil})
+	}
 	return c.send(http.StatusUnauthorized, "unlock", data{"Locked": locked})
 }
 
@@ -43,8 +46,7 @@ func (c *call) unlock() error {
 }
 
 func (c *call) leave() error {
-	c.Entrance.Leave(c.token)
-	return c.done(nil, "/", "")
+	return c.done(c.Entrance.Leave(c.ctx, c.token), "/", "")
 }
 
 // homePage is what waits for the person, and what has gone on.

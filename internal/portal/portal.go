@@ -91,11 +91,7 @@ type call struct {
 }
 
 func (p *Portal) serve(w http.ResponseWriter, r *http.Request, route Route) {
-	c := &call{Portal: p, w: w, r: r, ctx: r.Context(), token: r.Header.Get(visitHeader)}
-	// A page's WebSocket can set no header but this one.
-	if token, ok := strings.CutPrefix(r.Header.Get("Sec-WebSocket-Protocol"), socketProtocol+", "); ok {
-		c.token = token
-	}
+	c := &call{Portal: p, w: w, r: r, ctx: r.Context(), token: Token(r)}
 	if err := c.admit(route); err != nil {
 		c.refuse(err)
 	}
@@ -108,7 +104,7 @@ func (c *call) admit(route Route) error {
 	scripted := len(c.r.Header.Values(visitHeader)) > 0
 	switch {
 	case route.Needs == Page && !scripted:
-		return c.send(http.StatusOK, "shell", nil)
+		return c.send(http.StatusOK, "shell", data{"Team": c.Entrance.Team()})
 	case route.Needs == Nothing && !scripted:
 		return refusal{http.StatusForbidden, "this form works only from the portal's own page"}
 	case route.Needs != Nothing:
@@ -147,6 +143,9 @@ func (c *call) readForm(route Route) error {
 
 // confirm asks for the passphrase again. The script answers its refusal with a prompt, and sends the form once more.
 func (c *call) confirm() error {
+	if owner.Named(c.token) {
+		return c.confirmPerson()
+	}
 	passphrase := c.secret("passphrase")
 	if passphrase.IsZero() {
 		return refusal{http.StatusPreconditionRequired, ""}
@@ -170,6 +169,8 @@ func (c *call) refuse(err error) {
 	status := http.StatusUnprocessableEntity
 	if r, ok := errors.AsType[refusal](err); ok {
 		status = r.status
+	} else if errors.Is(err, owner.ErrNotAdmin) {
+		status = http.StatusForbidden
 	} else if _, ok := errors.AsType[access.TooManyGuesses](err); ok {
 		status = http.StatusTooManyRequests
 	}

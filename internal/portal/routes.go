@@ -5,7 +5,7 @@ type Need int
 
 // The needs, strictest first.
 const (
-	// Passphrase is a visit and the passphrase again: for whatever changes where a
+	// Passphrase is a visit and the passphrase again, or a named person's own proof: for whatever changes where a
 	// secret may go, widens who may use one, or destroys one.
 	Passphrase Need = iota
 	// Visit is the token of someone who has signed in.
@@ -27,6 +27,12 @@ type Route struct {
 var Routes = []Route{
 	{"POST /setup", Nothing, (*call).setUp},
 	{"POST /unlock", Nothing, (*call).unlock},
+	{"POST /sign-in", Nothing, (*call).signInByPassword},
+	{"POST /oidc/start", Nothing, (*call).departToProvider},
+	{"POST /oidc/finish", Nothing, (*call).returnFromProvider},
+	{"GET /oidc/callback", Page, (*call).homePage},
+	{"POST /oidc/step-up/start", Visit, (*call).departToProvider},
+	{"POST /oidc/step-up/finish", Visit, (*call).returnFromProvider},
 	{"POST /leave", Visit, (*call).leave},
 	{"GET /{$}", Page, (*call).homePage},
 	{"GET /start", Page, (*call).startPage},
@@ -72,6 +78,12 @@ var Routes = []Route{
 	{"GET /fleet", Page, (*call).fleetPage},
 	{"POST /nodes", Passphrase, (*call).addNode},
 	{"POST /nodes/{id}/remove", Visit, (*call).removeNode},
+
+	{"GET /people", Page, (*call).peoplePage},
+	{"POST /people", Passphrase, (*call).addPerson},
+	{"POST /people/{id}/password", Passphrase, (*call).setPassword},
+	{"POST /people/{id}/allow", Passphrase, (*call).allowPerson},
+	{"POST /people/{id}/remove", Passphrase, (*call).removePerson},
 
 	{"GET /audit", Page, (*call).auditPage},
 	{"GET /audit.csv", Visit, (*call).exportAudit},

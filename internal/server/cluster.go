@@ -13,6 +13,7 @@ import (
 	"usher/internal/access"
 	"usher/internal/cluster"
 	"usher/internal/fleet"
+	"usher/internal/portal"
 	"usher/internal/tools"
 )
 
@@ -112,7 +113,10 @@ func (s *Server) whose(r *http.Request) (string, error) {
 		if !strings.EqualFold(scheme, "Bearer") {
 			token = cmp.Or(r.URL.Query().Get("token"), r.URL.Query().Get("secret"))
 		}
-	default: // the portal, which is the first person's
+	default: // the portal, where a visit by passphrase is the first person's
+		if p, err := s.access.AuthenticatePerson(portal.Token(r)); err == nil {
+			return p.ID, nil
+		}
 		return s.access.Vault.Person(), nil
 	}
 	token = strings.TrimSpace(token)

@@ -22,6 +22,9 @@ func (s *Server) mountPortal() error {
 	if err != nil {
 		return err
 	}
+	if entrance.Provider, err = newProvider(s.config, s.publicURL()); err != nil {
+		return err
+	}
 	parts := func(person string) (*session.Manager, *scope.Registry, error) {
 		d, err := s.desk(person)
 		if err != nil {

@@ -27,10 +27,11 @@ func Check(c *config.Config) error {
 	return err
 }
 
-// CheckTransport finds mistakes in how connections are secured. It needs the whole configuration.
-func CheckTransport(c *config.Config) error {
-	_, err := newTransport(c, nil)
-	return err
+// CheckWaysIn finds mistakes in how connections are secured and people sign in. It needs the whole configuration.
+func CheckWaysIn(c *config.Config) error {
+	_, transportErr := newTransport(c, nil)
+	_, providerErr := newProvider(c, "")
+	return cmp.Or(transportErr, providerErr)
 }
 
 func newGuard(c *config.Config, e egress.Config, log *slog.Logger) (_ *egress.Guard, err error) {

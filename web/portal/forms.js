@@ -1,6 +1,7 @@
 // Sending forms. The server answers with where to go, with a page, or with what is wrong.
 import { byId, notify, parse } from './dom.js';
 import { go, load, show } from './pages.js';
+import { depart, stepUp } from './provider.js';
 import { ask, keepToken } from './server.js';
 
 /** A passphrase is held for the form that it was given for, so that a slip or a preview does not ask twice. @type {WeakMap<HTMLFormElement, string>} */
@@ -54,26 +55,47 @@ async function send(form, path, fields) {
       if (passphrase && !form.closest('[data-live]') && response.status !== 429) confirmed.set(form, passphrase);
       return response;
     }
-    passphrase = await askPassphrase(form.dataset.why ?? 'This changes where a secret may go.', (await response.text()).trim());
-    if (!passphrase) return undefined;
+    const ways = response.headers.get('Usher-Confirm')?.split(' ');
+    const proof = await askProof(form.dataset.why ?? 'This changes where a secret may go.', (await response.text()).trim(), path, ways);
+    if (!proof.passphrase && !proof.token) return undefined;
+    passphrase = proof.passphrase;
+    fields.delete('passphrase');
+    if (proof.token) fields.set('step_up', proof.token);
   }
 }
 
 /**
  * @param {string} why
  * @param {string} problem
- * @returns {Promise<string>}
+ * @param {string} path of the form
+ * @param {string[]} [ways] that a named person has: password, provider
+ * @returns {Promise<{passphrase: string, token: string}>}
  */
-function askPassphrase(why, problem) {
+function askProof(why, problem, path, ways) {
   const dialog = /** @type {HTMLDialogElement} */ (byId('confirm'));
   const input = /** @type {HTMLInputElement} */ (dialog.querySelector('input'));
+  const link = /** @type {HTMLAnchorElement} */ (byId('confirm-provider'));
+  const tell = (/** @type {string} */ text) => dialog.querySelector('.error')?.replaceChildren(text);
+  const typed = !ways || ways.includes('password');
   byId('confirm-why').textContent = why;
-  dialog.querySelector('.error')?.replaceChildren(problem);
+  byId('confirm-typed').firstElementChild?.replaceChildren(ways ? 'Your password' : 'Vault passphrase');
+  for (const part of dialog.querySelectorAll('#confirm-typed, .primary')) part.toggleAttribute('hidden', !typed);
+  link.hidden = true;
+  tell(problem);
   dialog.returnValue = '';
   dialog.showModal();
+  const asking = new AbortController();
+  let token = '';
+  if (ways?.includes('provider')) {
+    stepUp(link, path, asking.signal).then((given) => {
+      token = given;
+      if (!asking.signal.aborted) dialog.close();
+    }, (error) => tell(error.message));
+  }
   return new Promise((resolve) => {
     dialog.onclose = () => {
-      resolve(dialog.returnValue === 'yes' ? input.value : '');
+      asking.abort();
+      resolve({ passphrase: dialog.returnValue === 'yes' ? input.value : '', token });
       input.value = '';
     };
   });
@@ -92,8 +114,9 @@ async function take(form, response) {
     chosen = '';
     return show(parse(text));
   }
-  /** @type {{token?: string, page?: string, notice?: string}} */
-  const { token, page, notice } = JSON.parse(text);
+  /** @type {{token?: string, page?: string, notice?: string, address?: string, flow?: string}} */
+  const { token, page, notice, address, flow } = JSON.parse(text);
+  if (address && flow) return depart(address, flow);
   if (token) keepToken(token);
   if (notice) notify(notice);
   form.reset();
@@ -104,7 +127,7 @@ async function take(form, response) {
  * @param {HTMLFormElement} form
  * @param {string} text
  */
-function complain(form, text) {
+export function complain(form, text) {
   const line = parse('<p class="error" role="alert"></p>');
   line.textContent = text;
   form.append(line);

@@ -1,7 +1,8 @@
 // The portal's script: it takes over links and forms, since only a script can send the visit's token.
 import { byId, notify } from './dom.js';
-import { submit } from './forms.js';
+import { complain, submit } from './forms.js';
 import { go, load, refresh } from './pages.js';
+import { arrive } from './provider.js';
 import { ask } from './server.js';
 
 /** @param {HTMLAnchorElement} link */
@@ -52,4 +53,8 @@ document.addEventListener('change', ({ target }) => {
 document.addEventListener('visibilitychange', refresh);
 addEventListener('popstate', () => location.hash || load());
 addEventListener('storage', () => byId('top').hidden && load()); // another tab has signed in
-load();
+arrive().then(() => load(), async (error) => {
+  await load();
+  const form = byId('main').querySelector('form');
+  if (form) complain(form, error.message);
+});
