@@ -19,9 +19,10 @@ import (
 	"usher/internal/store"
 	"usher/internal/vault"
 	"usher/internal/vault/local"
+	"usher/test/postgres"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(postgres.Main{M: m}) }
 
 // world is a vault with its owner, and the Access that agents come through.
 type world struct {
@@ -29,18 +30,25 @@ type world struct {
 	owner  *owner.Owner
 	server *access.Access
 	home   string
+	url    string // of PostgreSQL, in place of home
 	tokens map[string]string
 }
 
 func value(s string) secret.Value { return secret.New([]byte(s)) }
 
 func inMemory(t *testing.T) *world {
+	if wantsPostgres(t) {
+		return onPostgres(t, true)
+	}
 	o := ownertest.New(t)
 	return &world{T: t, owner: o, server: o.Access, tokens: map[string]string{}}
 }
 
 // onDisk gives the owner and the server a connection each, as two processes have, and tells neither of the other.
 func onDisk(t *testing.T) *world {
+	if wantsPostgres(t) {
+		return onPostgres(t, false)
+	}
 	w := &world{T: t, home: t.TempDir(), tokens: map[string]string{}}
 	w.must(vault.Init(t.Context(), w.home, value("p"), seal.Cheap))
 	w.server = w.unlocked()
@@ -49,7 +57,11 @@ func onDisk(t *testing.T) *world {
 }
 
 func (w *world) locked(options access.Options) *access.Access {
-	v, err := vault.Open(w.Context(), w.home)
+	open, place := vault.Open, w.home
+	if w.url != "" {
+		open, place = vault.OpenShared, w.url
+	}
+	v, err := open(w.Context(), place)
 	w.must(err)
 	a, err := access.New(v, local.New(v), options)
 	w.must(err)
