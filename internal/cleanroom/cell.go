@@ -71,12 +71,20 @@ func newCell(ctx context.Context, keeper *browser.Keeper, guard *egress.Guard, p
 	}
 	c.tabs = []*page.Page{c.main}
 	c.storage = page.WatchStorage(c.main.Session, id, c.onStorage)
-	// A first look leaves the script compiled in the renderer that the site will get.
+	return c, c.rehearse(ctx)
+}
+
+// rehearse fills in a form on the blank page. The site will get this renderer,
+// with the script compiled, its fonts loaded and its editing and input code run once.
+func (c *cell) rehearse(ctx context.Context) error {
 	blank, err := c.main.Main().Document(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return c, blank.Call(ctx, "hints => void usherLook.look(hints)", nil, view.Hints{})
+	if err := blank.Call(ctx, "hints => usherDeliver.rehearse(hints)", nil, view.Hints{}); err != nil {
+		return err
+	}
+	return c.main.Press(ctx, "Space")
 }
 
 func (c *cell) pageOptions() page.Options {
@@ -141,6 +149,12 @@ func (c *cell) onStorage(change page.StorageChange) {
 		onStored()
 	}
 	c.wake()
+}
+
+func (c *cell) hadPopups() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.tabs) > 1
 }
 
 func (c *cell) written() []string {

@@ -115,11 +115,16 @@ func (c *cell) readOrigins(ctx context.Context, hosts site.Hosts, given []page.O
 	has := func(origin string) bool {
 		return slices.ContainsFunc(all, func(o page.OriginState) bool { return o.Origin == origin })
 	}
+	// Opening an origin's storage is slow, and most sites never touch theirs. A popup's writes are not seen.
+	written := c.written()
+	untouched := func(origin string) bool {
+		return !c.hadPopups() && !slices.Contains(written, origin) && !slices.ContainsFunc(given, func(o page.OriginState) bool { return o.Origin == origin })
+	}
 	// A cross-site frame sees only a partition, which no other page can use.
 	for _, f := range c.main.Frames() {
 		document := f.Current()
 		u, err := url.Parse(f.State().URL)
-		if err != nil || document == nil || document.Session != c.main.Session || !hosts.Match(u) || has(site.Origin(u)) {
+		if err != nil || document == nil || document.Session != c.main.Session || !hosts.Match(u) || has(site.Origin(u)) || untouched(site.Origin(u)) {
 			continue
 		}
 		stored, err := document.ReadStorage(ctx)
@@ -130,7 +135,7 @@ func (c *cell) readOrigins(ctx context.Context, hosts site.Hosts, given []page.O
 			all = append(all, stored)
 		}
 	}
-	left := slices.DeleteFunc(c.written(), func(origin string) bool { return has(origin) || !matchOrigin(hosts, origin) })
+	left := slices.DeleteFunc(written, func(origin string) bool { return has(origin) || !matchOrigin(hosts, origin) })
 	more, err := page.ReadOrigins(ctx, c.context, left...)
 	all = append(all, more...)
 	for _, o := range given {

@@ -42,7 +42,12 @@ func New(guard *egress.Guard, options browser.Options) *Room {
 }
 
 // Warm starts the browser and readies a context, so that the next run need not. It contacts no site.
-func (room *Room) Warm() {
+func (room *Room) Warm() { room.warm(0) }
+
+// handOverTime keeps the closing of one context and the making of the next from slowing the hand-over that follows a run.
+const handOverTime = 20 * time.Millisecond
+
+func (room *Room) warm(delay time.Duration) {
 	room.mu.Lock()
 	defer room.mu.Unlock()
 	if room.spare != nil || room.closed {
@@ -56,6 +61,7 @@ func (room *Room) Warm() {
 		}
 	})
 	room.chores.Go(func() {
+		time.Sleep(delay)
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		c, _ := newCell(ctx, keeper, room.guard, &room.popups) // the run that wants it tries again, and reports why
@@ -154,7 +160,10 @@ func (room *Room) discard(c *cell) {
 		c.release()
 		return
 	}
-	room.chores.Go(c.close)
+	room.chores.Go(func() {
+		time.Sleep(handOverTime)
+		c.close()
+	})
 }
 
 // Rules are the network that usher's own visits to the sites get.

@@ -110,12 +110,17 @@ type remoteObject struct {
 	Description string         `json:"description"`
 }
 
-func (d *Document) call(ctx context.Context, function string, byValue bool, args []any) (remoteObject, error) {
+// Prepare starts loading the script without waiting. The first call does it otherwise.
+func (d *Document) Prepare() {
 	d.inject.Do(func() {
 		if script := d.Frame.page.options.Script; script != "" {
 			d.Session.Start("Runtime.evaluate", cdp.Params{"expression": script + ";0", "uniqueContextId": d.uniqueID})
 		}
 	})
+}
+
+func (d *Document) call(ctx context.Context, function string, byValue bool, args []any) (remoteObject, error) {
+	d.Prepare()
 	arguments := make([]cdp.Params, len(args))
 	for i, arg := range args {
 		if object, ok := arg.(Object); ok {

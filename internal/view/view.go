@@ -23,7 +23,8 @@ type Hints struct {
 	Providers []string `json:"providers"` // host names of identity providers
 	Selectors []string `json:"selectors"` // each is reported in Frame.Matches if it can be seen
 	Passkey   bool     `json:"passkey"`
-	TOTP      bool     `json:"totp"` // usher can give an authenticator app's code
+	Consent   bool     `json:"consent"` // look for a banner even beside a form
+	TOTP      bool     `json:"totp"`    // usher can give an authenticator app's code
 }
 
 // The challenges that a page can put up.
@@ -114,6 +115,7 @@ func look(ctx context.Context, f *page.Frame, hints Hints) (*Frame, error) {
 		return seen, document.Call(ctx, "hints => usherLook.look(hints)", seen, hints)
 	}
 	if !state.Parsed || state.Failed {
+		document.Prepare() // while the page waits for its own files
 		return &Frame{Document: document, State: state}, nil
 	}
 	seen, err := once()

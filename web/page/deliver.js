@@ -129,5 +129,19 @@ var usherDeliver = (() => {
     return values.map((value) => value.trim()).find(Boolean) ?? '';
   }
 
-  return { insert, aim, caretToEnd, mask, read };
+  /** Goes through a sign-in on a blank page. @param {Parameters<typeof usherLook.look>[0]} hints */
+  async function rehearse(hints) {
+    const form = '<h1>Sign in</h1><form><label>Email <input name=email></label><label>Password <input type=password></label><button type=button>Sign in</button></form>';
+    for (const page of ['<nav><a href=#logout>Sign out</a></nav><h1>Home</h1><p>Signed in', form]) {
+      document.body.innerHTML = page;
+      usherLook.look(hints);
+      await Promise.resolve(); // a look keeps what it found until the script returns
+    }
+    for (const el of usherDom.all('input,button')) {
+      el.focus();
+      document.execCommand('insertText', false, 'a');
+    }
+  }
+
+  return { rehearse, insert, aim, caretToEnd, mask, read };
 })();

@@ -72,7 +72,7 @@ var usherLook = (() => {
     return el && (usherDom.visible(el) || usherDom.matches(el, 'select,[type=checkbox],[type=radio]')) ? el : null;
   }
 
-  /** @param {{username: string, providers: string[], selectors: string[], passkey: boolean, totp: boolean}} hints */
+  /** @param {{username: string, providers: string[], selectors: string[], passkey: boolean, totp: boolean, consent: boolean}} hints */
   function look(hints) {
     usherChanges.arm(usherDom.roots());
     const place = { origin: self.origin, ancestors: [...location.ancestorOrigins] };
@@ -81,6 +81,7 @@ var usherLook = (() => {
     const login = forms.find((form) => form.kind === 'login');
     const asksPassword = login?.fields.some((f) => f.role === 'password');
     const codeSource = asksPassword ? '' : usherSigns.codeSource();
+    const signOut = usherSigns.signOut();
     const gate = login ? null : usherNotices.gate();
     if (gate?.boxes.length === 1 && codeSource) {
       const el = /** @type {HTMLInputElement} */ (gate.boxes[0]);
@@ -106,12 +107,12 @@ var usherLook = (() => {
       text: usherDom.text(document.body, 4000),
       alerts: usherSigns.alerts(),
       challenge: usherSigns.challenge(),
-      signOut: usherSigns.signOut(),
+      signOut,
       busy: usherSigns.busy(),
-      consent: control(usherSigns.consent()),
+      consent: hints.consent || !(login || signOut) ? control(usherSigns.consent()) : null,
       passkey: hints.passkey ? control(usherSigns.passkey()) : null,
       // The rest matters only where there is no password to type.
-      openers: asksPassword && !hints.providers.length ? [] : usherSigns.openers(hints).map(opener),
+      openers: signOut || (asksPassword && !hints.providers.length) ? [] : usherSigns.openers(hints).map(opener),
       proceed: asksPassword ? null : control(usherSigns.proceed(hints)),
       codeSource,
       gate: gate !== null,
