@@ -35,6 +35,7 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 	flags.StringSliceVar((*[]string)(&given.AllowLoopback), "allow-loopback", nil, "loopback `PORTS` that every agent may reach, such as 3000,8000-8099")
 	flags.StringSliceVar((*[]string)(&given.AllowNet), "allow-net", nil, "private networks (`CIDRS`) that every agent may reach")
 	flags.BoolVar(&given.Unattended, "unattended", false, "fail at once where a person would be waited for")
+	flags.BoolVar(&given.Voice, "voice", false, "let each agent hear one tab and speak into its microphone")
 	flags.StringVar(&given.TLSCert, "tls-cert", "", "serve https with the PEM certificate chain in `FILE`")
 	flags.StringVar(&given.TLSKey, "tls-key", "", "the `FILE` with that certificate's key")
 	flags.StringSliceVar((*[]string)(&given.TrustedProxy), "trusted-proxy", nil, "`CIDRS` of the proxies that end TLS in front of the server")
@@ -61,6 +62,7 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 			"allow-loopback":   func() { cfg.AllowLoopback = given.AllowLoopback },
 			"allow-net":        func() { cfg.AllowNet = given.AllowNet },
 			"unattended":       func() { cfg.Unattended = given.Unattended },
+			"voice":            func() { cfg.Voice = given.Voice },
 			"tls-cert":         func() { cfg.TLSCert = given.TLSCert },
 			"tls-key":          func() { cfg.TLSKey = given.TLSKey },
 			"trusted-proxy":    func() { cfg.TrustedProxy = given.TrustedProxy },

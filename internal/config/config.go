@@ -43,6 +43,7 @@ type Config struct {
 	AllowLoopback List   `yaml:"allow_loopback"`
 	AllowNet      List   `yaml:"allow_net"`
 	Unattended    bool   `yaml:"unattended"`
+	Voice         bool   `yaml:"voice"`
 
 	// ApprovalWebhook is a URL that is told of each request that waits for a person.
 	ApprovalWebhook string `yaml:"approval_webhook"`

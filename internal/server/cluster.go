@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"usher/internal/access"
+	"usher/internal/audio"
 	"usher/internal/cluster"
 	"usher/internal/fleet"
 	"usher/internal/portal"
@@ -102,6 +103,9 @@ func refuseForward(w http.ResponseWriter, err error) {
 // whose returns the person at whose home a request is served, or "" if any replica
 // will do. It grants nothing: the door checks the request again there.
 func (s *Server) whose(r *http.Request) (string, error) {
+	if person, ok := audio.PersonOf(r.URL.Path); ok {
+		return s.hostOfCall(person)
+	}
 	first, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	switch first {

@@ -76,7 +76,7 @@ func (s *Server) furnish(d *desk) {
 	})
 	agentsBrowser := s.browser
 	agentsBrowser.BindCookies = true
-	agentsBrowser.Flags = append(slices.Clone(s.browser.Flags), agentsBlinkSettings)
+	agentsBrowser.Flags = append(slices.Concat(s.browser.Flags, s.voiceFlags()), agentsBlinkSettings)
 	d.keeper = browser.NewKeeper(agentsBrowser, browserIdle)
 	d.onClose(d.keeper.Close)
 	d.scopes = scope.NewRegistry(scope.Config{
@@ -89,7 +89,9 @@ func (s *Server) furnish(d *desk) {
 	d.tools.Observe = s.ops.observe
 
 	s.furnishSessions(d)
-	d.tools.Add(tools.Browser(hands.New(s.access, d.scopes, d.sessions.OnTheWay))...)
+	h := hands.New(s.access, d.scopes, d.sessions.OnTheWay)
+	d.tools.Add(tools.Browser(h)...)
+	s.furnishAudio(d, h)
 	d.tools.Add(tools.Fleet(s.fleet)...)
 }
 

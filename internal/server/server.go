@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"usher/internal/access"
+	"usher/internal/audio"
 	"usher/internal/browser"
 	"usher/internal/cluster"
 	"usher/internal/config"
@@ -65,6 +66,7 @@ type Server struct {
 	browser browser.Options
 	limits  scope.Limits
 	fleet   *fleet.Fleet
+	calls   *audio.Calls
 	desks   desks
 	member  *cluster.Member // nil unless it is a replica
 	again   Options         // with which a replica starts again
@@ -125,6 +127,7 @@ func (s *Server) assemble() error {
 	s.onClose(s.closeDesks)
 	s.mountTools()
 	s.mountGate()
+	s.mountAudio()
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))
