@@ -1,6 +1,9 @@
 package audio
 
 import (
+	"crypto/hmac"
+	"crypto/md5"
+	"crypto/sha1"
 	"encoding/binary"
 	"io"
 	"net"
@@ -12,9 +15,10 @@ import (
 
 // The parts of TURN (RFC 8656) that two peers need.
 const (
-	allocate, refresh, permit, send, data, success = 0x3, 0x4, 0x8, 0x16, 0x17, 0x100
+	allocate, refresh, permit, send, data, success, failure = 0x3, 0x4, 0x8, 0x16, 0x17, 0x100, 0x110
 
 	lifetimeAttr, peerAttr, dataAttr, relayedAttr, mappedAttr = 0xd, 0x12, 0x13, 0x16, 0x20
+	integrityAttr, errorAttr, realmAttr, nonceAttr            = 0x8, 0x9, 0x14, 0x15
 )
 
 // newRelay starts a TURN server over TCP, which is how WebRTC passes usher's
@@ -54,18 +58,29 @@ func relayFor(conn net.Conn, address []byte, peers *sync.Map) {
 			size := int(binary.BigEndian.Uint16(body[2:]))
 			attrs[binary.BigEndian.Uint16(body)], body = body[4:4+size], body[4+(size+3)&^3:]
 		}
-		write := func(to net.Conn, kind uint16, attrs ...[]byte) {
-			_, _ = to.Write(slices.Insert(field(kind, slices.Concat(attrs...)), 4, header[4:]...))
+		message := func(kind uint16, attrs ...[]byte) []byte {
+			return slices.Insert(field(kind, slices.Concat(attrs...)), 4, header[4:]...)
 		}
-		switch kind := binary.BigEndian.Uint16(header); kind {
-		case allocate, refresh, permit:
-			write(conn, kind|success, field(relayedAttr, address), field(mappedAttr, address), field(lifetimeAttr, []byte{0, 0, 2, 88}))
-		case send:
+		switch kind := binary.BigEndian.Uint16(header); {
+		case kind == send:
 			if peer, ok := peers.Load(string(attrs[peerAttr])); ok {
-				write(peer.(net.Conn), data, field(peerAttr, address), field(dataAttr, attrs[dataAttr]))
+				_, _ = peer.(net.Conn).Write(message(data, field(peerAttr, address), field(dataAttr, attrs[dataAttr])))
 			}
+		case attrs[integrityAttr] == nil:
+			_, _ = conn.Write(message(kind|failure, field(errorAttr, []byte{0, 0, 4, 1}), field(realmAttr, []byte("any")), field(nonceAttr, []byte("any"))))
+		case kind == allocate, kind == refresh, kind == permit:
+			_, _ = conn.Write(signed(message(kind|success, field(relayedAttr, address), field(mappedAttr, address),
+				field(lifetimeAttr, []byte{0, 0, 2, 88}), field(integrityAttr, make([]byte, sha1.Size)))))
 		}
 	}
+}
+
+// signed fills in a message's last attribute, with the hashes that TURN prescribes.
+func signed(message []byte) []byte {
+	key := md5.Sum([]byte("any:any:any"))
+	mac, at := hmac.New(sha1.New, key[:]), len(message)-sha1.Size
+	mac.Write(message[:at-4])
+	return mac.Sum(message[:at])
 }
 
 // field is a type, a length and a padded value.

@@ -114,7 +114,7 @@ func start(t *testing.T, a *harness.Agent, args harness.Args) *call {
 
 func request(t *testing.T, method, address string, body io.Reader) *http.Response {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	t.Cleanup(cancel)
 	r, _ := http.NewRequestWithContext(ctx, method, address, body)
 	r.Header.Set("Content-Type", "audio/pcm")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path"
 	"slices"
@@ -71,6 +72,8 @@ func TestVoice(t *testing.T) {
 		}
 		open(t, ann, foreign+"/?hum=1000")
 		c.hears(t, 1000, 0.25)
+		open(t, ann, "data:text/html,<script>"+url.PathEscape(pageScript)+"hum(1100)</script>") // not a secure context
+		c.hears(t, 1100, 0.25)
 		open(t, ann, home+"/static/close2.html")
 		c.ends(t, "page_left")
 	})
