@@ -114,6 +114,9 @@ func checkVault(ctx context.Context, cfg *config.Config) (string, string) {
 	if info, err := os.Stat(vault.Path(cfg.Home)); err == nil && openToOthers(info) {
 		return risky, fmt.Sprintf("other users can read %s; run chmod 600 on it", vault.Path(cfg.Home))
 	}
+	if cfg.Database != "" {
+		return sound, "in PostgreSQL, which answers"
+	}
 	return sound, "the database is sound"
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"html"
 	"io"
@@ -129,6 +130,10 @@ func launchd(userDir, home, program string, env [][2]string) service {
 }
 
 func installService(ctx context.Context, printOnly bool) error {
+	// Without it the service would use another vault, and with it the definition would hold a password.
+	if os.Getenv("USHER_DB") != "" {
+		return errors.New("USHER_DB is set, and a login service keeps its vault under USHER_HOME; unset it, or run replicas under your system's supervisor")
+	}
 	s, err := thisService()
 	if err != nil {
 		return err

@@ -93,6 +93,7 @@ func Join(ctx context.Context, c Config) (_ *Member, err error) {
 	if err = m.renew(); err == nil {
 		m.running.Go(m.keepLease)
 		m.running.Go(m.follow)
+		m.running.Go(m.answer)
 		err = c.DB.SyncReplicas(ctx)
 	}
 	if err != nil {
@@ -173,21 +174,22 @@ func (m *Member) keepLease() {
 	}
 }
 
-// follow keeps track of the other replicas, and answers commands that wait for this one.
-func (m *Member) follow() {
+// answer lets commands go on that wait for this replica. A failure here or in
+// follow is tried again within a beat, and keepLease reports a database that is down.
+func (m *Member) answer() {
 	catchUp := func() error { return errors.Join(m.readPeers(), m.config.CatchUp(m.life)) }
-	var read time.Time
 	for {
 		wake := m.config.DB.Wake()
-		// Both are tried again within a beat, and keepLease reports a database that is down.
-		_ = m.config.DB.Answer(m.life, catchUp)
-		if time.Since(read) >= beat/2 {
-			read = time.Now()
-			_ = m.readPeers()
-		}
-		if !m.rest(beat/2, wake) {
+		if _ = m.config.DB.Answer(m.life, catchUp); !m.rest(beat, wake) {
 			return
 		}
+	}
+}
+
+// follow notices the replicas whose leases run out.
+func (m *Member) follow() {
+	for m.rest(beat/2, nil) {
+		_ = m.readPeers()
 	}
 }
 

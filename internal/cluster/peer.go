@@ -47,6 +47,9 @@ func (m *Member) peer(r store.Replica) *peer {
 
 // drop ends what is being forwarded to a peer. The caller holds m.mu.
 func (m *Member) drop(p *peer) {
+	if m.peers[p.ID] != p {
+		return
+	}
 	p.end()
 	p.transport.CloseIdleConnections()
 	delete(m.peers, p.ID)

@@ -48,7 +48,8 @@ func (w Webhook) Start() (stop func()) {
 		}
 		waiting := map[string]bool{}
 		for _, ap := range queue {
-			if waiting[ap.ID] = true; !told[ap.ID] {
+			// Of several replicas, only the person's home speaks.
+			if waiting[ap.ID] = true; !told[ap.ID] && !w.Access.Vault.DB.Elsewhere(ap.Person) {
 				sending.Go(func() { w.deliver(ctx, transport, ap) })
 			}
 		}

@@ -118,6 +118,12 @@ func (db *DB) Here() string {
 	return "TRUE"
 }
 
+// Elsewhere reports whether another replica is known to be a person's home.
+func (db *DB) Elsewhere(person string) bool {
+	found, _ := db.Row(`SELECT 1 FROM homes WHERE person = $1 AND replica <> $2`, person, db.Replica()).Scan(new(int))
+	return found
+}
+
 // SyncReplicas returns once every replica has answered through [DB.Answer], or lost its lease.
 func (db *DB) SyncReplicas(ctx context.Context) error {
 	if !db.Shared() {

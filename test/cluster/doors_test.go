@@ -5,10 +5,15 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -33,21 +38,46 @@ func (b balanced) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
+// portal asks the next replica as the portal's script does: a GET, or with a form a POST.
+func (m *team) portal(t *testing.T, visit, path string, form url.Values) string {
+	t.Helper()
+	method := map[bool]string{true: http.MethodGet, false: http.MethodPost}[form == nil]
+	r, err := http.NewRequest(method, "http://"+m.next().Addr()+path, strings.NewReader(form.Encode()))
+	must(t, err)
+	r.Header = http.Header{"Usher-Visit": {visit}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	answer, err := http.DefaultClient.Do(r)
+	must(t, err)
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	if err != nil || answer.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s %.500s %v", path, answer.Status, body, err)
+	}
+	return string(body)
+}
+
 func TestEveryDoorOpensAtEveryReplica(t *testing.T) {
 	t.Parallel()
 	app, laptop := fixture.Start(t, "plain"), harness.New(t)
 	app.Policy += "approval: always\n"
 	app.AddTo(laptop, "app")
 	bot := laptop.AddAgentWith("bot", "--sites", "app", "--fleet")
-	m := moveToTeam(t, laptop, postgres.New(t).Database(t), 3, "--allow-loopback", "1024-65535")
+	var announced atomic.Int32
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { announced.Add(1) }))
+	defer hook.Close()
+	m := moveToTeam(t, laptop, postgres.New(t).Database(t), 3, "allow_loopback: 1024-65535\napproval_webhook: "+hook.URL)
 	// The first home is the first replica, which has to learn of the later ones.
 	waiting := at(m.replicas[0], bot).Want("awaiting_approval/policy", "request_fill", harness.Args{"binding_id": "app"})
 	home, others := m.home(t)
 
 	t.Run("an approval", func(t *testing.T) {
+		must(t, m.db.SyncReplicas(t.Context()))
+		harness.Eventually(t, "the webhook", func() bool { return announced.Load() > 0 })
 		m.admin.With(t).Run("approvals", "approve", waiting.ApprovalID)
 		for _, u := range m.replicas {
 			at(u, bot).With(t).Want("filled", "request_fill", harness.Args{"binding_id": "app"})
+		}
+		if announced.Load() != 1 {
+			t.Errorf("announced %d times", announced.Load())
 		}
 		if app.Submissions() != 1 || len(others[0].Browsers())+len(others[1].Browsers()) != 0 {
 			t.Errorf("%d sign-ins, or a browser away from home", app.Submissions())
@@ -73,6 +103,44 @@ func TestEveryDoorOpensAtEveryReplica(t *testing.T) {
 		_, version, err := at(others[1], bot).Do(http.MethodGet, "/cdp/"+bot.Token+"/json/version", nil)
 		if !bytes.Contains(version, []byte(at(others[1], bot).CDPURL)) {
 			t.Errorf("%s %v", version, err)
+		}
+	})
+	t.Run("the portal and its live view", func(t *testing.T) {
+		visit := m.portal(t, "", "/unlock", url.Values{"passphrase": {harness.Passphrase}})
+		var signedIn struct{ Token string }
+		must(t, json.Unmarshal([]byte(visit), &signedIn))
+		tab := ""
+		for range m.replicas {
+			if tab = regexp.MustCompile(`/agents/bot/tabs/\w+`).FindString(m.portal(t, signedIn.Token, "/agents/bot", nil)); tab == "" {
+				t.Fatal("the agent's page lists no tab")
+			}
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		defer cancel()
+		origin := "http://" + others[0].Addr()
+		view, _, err := websocket.Dial(ctx, origin+tab+"/view", &websocket.DialOptions{ //nolint:bodyclose // Dial closes it.
+			HTTPHeader: http.Header{"Origin": {origin}, "Usher-Visit": {signedIn.Token}}, Subprotocols: []string{"usher"},
+		})
+		must(t, err)
+		defer view.CloseNow()
+		view.SetReadLimit(-1)
+		for frame := []byte{}; len(frame) < 1000; must(t, err) { // a picture
+			_, frame, err = view.Read(ctx)
+		}
+	})
+	t.Run("another person has a home of their own", func(t *testing.T) {
+		admin := m.admin.With(t)
+		admin.RunWith("a password for grace\n", "person", "add", "grace")
+		theirs := admin.AddAgentWith("theirs", "--as", "grace")
+		for _, u := range []*harness.Usher{others[0], home} {
+			at(u, theirs).Want("ok", "browser_navigate", harness.Args{"url": "about:blank"})
+		}
+		if len(others[0].Browsers()) != 1 || len(others[1].Browsers()) != 0 {
+			t.Error("the browser is not on the replica that was asked first")
+		}
+		admin.Run("person", "rm", "grace")
+		if len(others[0].Browsers()) != 0 {
+			t.Error("the browser outlived the command")
 		}
 	})
 	t.Run("files", func(t *testing.T) {

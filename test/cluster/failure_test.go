@@ -85,7 +85,7 @@ func TestThreeReplicasOneKilledAndOnePaused(t *testing.T) {
 	slow.AddTo(laptop, "slow")
 	bot := laptop.AddAgentWith("bot", "--sites", "app,tight,slow", "--fleet")
 	addNode(laptop, "away")
-	m := moveToTeam(t, laptop, postgres.New(t).Database(t), 3)
+	m := moveToTeam(t, laptop, postgres.New(t).Database(t), 3, "")
 
 	ctx, stop := context.WithCancel(t.Context())
 	var workers sync.WaitGroup
@@ -207,7 +207,7 @@ func TestReplicasOutliveTheDatabase(t *testing.T) {
 	t.Parallel()
 	server, laptop := postgres.New(t), harness.New(t)
 	bot := laptop.AddAgent("bot")
-	m := moveToTeam(t, laptop, server.Database(t), 2)
+	m := moveToTeam(t, laptop, server.Database(t), 2, "")
 	answers := func(u *harness.Usher, want int) {
 		harness.Eventually(t, fmt.Sprint("HTTP ", want), func() bool {
 			status, _, _ := at(u, bot).Do(http.MethodGet, "/v1/tools", nil)

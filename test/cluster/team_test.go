@@ -6,6 +6,7 @@ package cluster
 import (
 	"encoding/json"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func moveToTeam(t *testing.T, laptop *harness.Usher, url string, replicas int, flags ...string) *team {
+func moveToTeam(t *testing.T, laptop *harness.Usher, url string, replicas int, settings string) *team {
 	machine := func() *harness.Usher {
 		u := harness.Bare(t)
 		u.Env = append(u.Env, "USHER_DB="+url)
@@ -49,7 +50,9 @@ func moveToTeam(t *testing.T, laptop *harness.Usher, url string, replicas int, f
 	m.admin.Run("restore", backup)
 	for range replicas {
 		u := machine()
-		u.Serve(flags...)
+		must(t, os.Mkdir(u.Home, 0o700))
+		must(t, os.WriteFile(filepath.Join(u.Home, "config.yaml"), []byte(settings), 0o600))
+		u.Serve()
 		m.replicas = append(m.replicas, u)
 	}
 	var err error

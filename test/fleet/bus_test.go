@@ -138,7 +138,15 @@ func (m *member) isCut() {
 
 func TestBus(t *testing.T) {
 	t.Parallel()
-	b := Start(t)
+	checkBus(t, Start(t))
+}
+
+func TestBusOnPostgres(t *testing.T) {
+	t.Parallel()
+	checkBus(t, startOn(t, harness.OnPostgres(t)))
+}
+
+func checkBus(t *testing.T, b *Bus) {
 	for _, test := range []struct {
 		name string
 		run  func(client)

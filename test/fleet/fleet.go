@@ -33,8 +33,10 @@ type Bus struct {
 }
 
 // Start starts a Bus.
-func Start(t testing.TB) *Bus {
-	b := &Bus{Usher: harness.New(t), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}}
+func Start(t testing.TB) *Bus { return startOn(t, harness.New(t)) }
+
+func startOn(t testing.TB, u *harness.Usher) *Bus {
+	b := &Bus{Usher: u, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}}
 	b.Master, b.NodeToken = b.AddAgentWith("boss", "--fleet"), b.AddNode("laptop")
 	b.Serve()
 	b.addr = b.Addr()
