@@ -66,7 +66,14 @@ func withCall(t *testing.T, test func(*testing.T, *rig)) {
 	})
 }
 
-func (r *rig) do(method, path string, body io.Reader, headers ...string) *http.Response {
+// reply is a response whose body is closed when the test ends.
+type reply struct {
+	StatusCode int
+	Header     http.Header
+	Body       io.ReadCloser
+}
+
+func (r *rig) do(method, path string, body io.Reader, headers ...string) reply {
 	r.t.Helper()
 	request, _ := http.NewRequestWithContext(r.t.Context(), method, "http://usher"+path, body)
 	request.Header.Set("Content-Type", "audio/pcm; rate=16000")
@@ -77,18 +84,18 @@ func (r *rig) do(method, path string, body io.Reader, headers ...string) *http.R
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return response
+	r.t.Cleanup(func() { _ = response.Body.Close() })
+	return reply{response.StatusCode, response.Header, response.Body}
 }
 
 // uplink opens one whose body stays open.
-func (r *rig) uplink(headers ...string) (*http.Response, *io.PipeWriter) {
+func (r *rig) uplink(headers ...string) (reply, *io.PipeWriter) {
 	body, mouth := io.Pipe()
 	r.t.Cleanup(func() { _ = mouth.Close() })
 	return r.do("POST", r.Path+"/stream", body, headers...), mouth
 }
 
-func text(response *http.Response) string {
-	defer response.Body.Close()
+func text(response reply) string {
 	body, _ := io.ReadAll(response.Body)
 	return string(body)
 }
@@ -98,7 +105,7 @@ func TestUplinkAnswersAtOnceAndKeepsAlive(t *testing.T) {
 		began := time.Now()
 		response, mouth := r.uplink("Expect", "100-continue")
 		if response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") != "application/json" || time.Since(began) != 0 {
-			t.Fatalf("%s %v after %s", response.Status, response.Header, time.Since(began))
+			t.Fatalf("%d %v after %s", response.StatusCode, response.Header, time.Since(began))
 		}
 		for n, one := 1, make([]byte, 1); n <= 3; n++ {
 			if _, err := response.Body.Read(one); err != nil || one[0] != '\n' || time.Since(began) != time.Duration(n)*20*time.Second {
@@ -163,11 +170,11 @@ func TestAbortDropsTheQueue(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	withCall(t, func(t *testing.T, r *rig) {
-		refused := func(response *http.Response, code int, name string) {
+		refused := func(response reply, code int, name string) {
 			t.Helper()
 			var body struct{ Error string }
 			if _ = json.NewDecoder(response.Body).Decode(&body); response.StatusCode != code || body.Error != name {
-				t.Errorf("%s %q, want %d %s", response.Status, body.Error, code, name)
+				t.Errorf("%d %q, want %d %s", response.StatusCode, body.Error, code, name)
 			}
 		}
 		response, _ := r.uplink("Content-Type", "audio/wav")
@@ -180,7 +187,7 @@ func TestRefusals(t *testing.T) {
 		refused(r.do("GET", r.Path+"A/stream", nil), 404, "audio_not_found")
 		time.Sleep(mostStalled + time.Second)
 		if response = r.do("GET", r.Path+"/stream", nil); response.StatusCode != http.StatusOK {
-			t.Errorf("a stalled reader keeps its place: %s", response.Status)
+			t.Errorf("a stalled reader keeps its place: %d", response.StatusCode)
 		}
 		r.end(Stopped)
 		response, _ = r.uplink()

@@ -112,7 +112,13 @@ func start(t *testing.T, a *harness.Agent, args harness.Args) *call {
 	return c
 }
 
-func request(t *testing.T, method, address string, body io.Reader) *http.Response {
+// reply is a response whose body is closed when the test ends.
+type reply struct {
+	StatusCode int
+	Body       io.ReadCloser
+}
+
+func request(t *testing.T, method, address string, body io.Reader) reply {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	t.Cleanup(cancel)
@@ -123,7 +129,7 @@ func request(t *testing.T, method, address string, body io.Reader) *http.Respons
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return reply{response.StatusCode, response.Body}
 }
 
 // until reads on to the third frame in a row that is wanted.
