@@ -121,6 +121,7 @@ linters:
       - {linters: [forbidigo], text: open a secret, path: ^internal/vault/} # stores it and computes one-time codes
       - {linters: [forbidigo], text: open a secret, path: ^internal/cleanroom/} # types it
       - {linters: [forbidigo], text: open a secret, path: ^internal/session/} # injects API keys
+      - {linters: [forbidigo], text: open a secret, path: ^internal/hosted/bridge} # sends it to a paired bridge
       - {linters: [forbidigo], text: open a secret, path: ^internal/mail/} # signs in to the mailbox
       - {linters: [forbidigo], text: open a secret, path: ^internal/importer/clawfile} # derives the key of a 1Claw vault
       - {linters: [forbidigo], text: open a secret, path: ^internal/control/} # hands the passphrase to the server

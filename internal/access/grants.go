@@ -38,6 +38,8 @@ func (a *Access) Grants(agentID string) (grants []Grant, err error) {
 // Offers says which actions an agent could ever be allowed, so that other tools can be left out.
 type Offers struct {
 	SignIn, SignUp, Capture, HTTPRequest, Fleet bool
+	// NeverWaits is set if no call can wait for a person, because the backend has no approvals.
+	NeverWaits bool
 }
 
 // Offers is generous while the vault is locked, since a client may list tools only once.
@@ -51,7 +53,7 @@ func (a *Access) Offers(agentID string) (Offers, error) {
 		return Offers{SignIn: true, SignUp: can.Signup, Capture: can.Capture, HTTPRequest: true, Fleet: agent.fleetHint}, nil
 	}
 	grants, err := a.Grants(agentID)
-	o := Offers{HTTPRequest: len(grants) > 0, Fleet: agent.Fleet}
+	o := Offers{HTTPRequest: len(grants) > 0, Fleet: agent.Fleet, NeverWaits: !can.Approvals}
 	for _, g := range grants {
 		o.SignIn = o.SignIn || !g.Capture
 		o.SignUp = o.SignUp || can.Signup && !g.Capture && g.Site.Signup != nil

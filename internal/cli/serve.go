@@ -36,6 +36,8 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 	flags.StringSliceVar((*[]string)(&given.AllowNet), "allow-net", nil, "private networks (`CIDRS`) that every agent may reach")
 	flags.BoolVar(&given.Unattended, "unattended", false, "fail at once where a person would be waited for")
 	flags.BoolVar(&given.Voice, "voice", false, "let each agent hear one tab and speak into its microphone")
+	flags.StringVar(&given.Vault, "vault", "", "be a bridge to the hosted vault at `URL`, and keep no vault here")
+	flags.StringVar(&given.VaultSites, "vault-sites", "", "a site `FILE` with user names and steps, for a hosted vault that has none")
 	flags.StringVar(&given.TLSCert, "tls-cert", "", "serve https with the PEM certificate chain in `FILE`")
 	flags.StringVar(&given.TLSKey, "tls-key", "", "the `FILE` with that certificate's key")
 	flags.StringSliceVar((*[]string)(&given.TrustedProxy), "trusted-proxy", nil, "`CIDRS` of the proxies that end TLS in front of the server")
@@ -63,6 +65,8 @@ With no passphrase to be had it starts locked, and waits for "usher unlock".`,
 			"allow-net":        func() { cfg.AllowNet = given.AllowNet },
 			"unattended":       func() { cfg.Unattended = given.Unattended },
 			"voice":            func() { cfg.Voice = given.Voice },
+			"vault":            func() { cfg.Vault = given.Vault },
+			"vault-sites":      func() { cfg.VaultSites = given.VaultSites },
 			"tls-cert":         func() { cfg.TLSCert = given.TLSCert },
 			"tls-key":          func() { cfg.TLSKey = given.TLSKey },
 			"trusted-proxy":    func() { cfg.TrustedProxy = given.TrustedProxy },
@@ -103,11 +107,11 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 	if err := server.CheckPort(cfg); err != nil {
 		return err
 	}
-	a, err := openForServer(ctx, cfg)
+	a, closeVault, err := openBackend(ctx, cfg, log)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, a.Close()) }()
+	defer func() { err = errors.Join(err, closeVault()) }()
 	s, err := server.Start(server.Options{Config: cfg, Access: a, Log: log})
 	if err != nil {
 		return err

@@ -45,6 +45,10 @@ type Config struct {
 	Unattended    bool   `yaml:"unattended"`
 	Voice         bool   `yaml:"voice"`
 
+	// Vault is the URL of a hosted vault, which makes this server a bridge to it.
+	Vault      string `yaml:"vault"`
+	VaultSites string `yaml:"vault_sites"`
+
 	// ApprovalWebhook is a URL that is told of each request that waits for a person.
 	ApprovalWebhook string `yaml:"approval_webhook"`
 

@@ -14,6 +14,9 @@ import (
 
 // mountPortal serves the owner's pages, and announces approvals to the webhook.
 func (s *Server) mountPortal() error {
+	if s.isBridge() { // its policy is the hosted vault's to change
+		return nil
+	}
 	hook, err := webhookURL(s.config)
 	if err != nil {
 		return err

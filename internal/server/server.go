@@ -128,6 +128,7 @@ func (s *Server) assemble() error {
 	s.mountTools()
 	s.mountGate()
 	s.mountAudio()
+	s.mountHosted()
 	s.mountOperations()
 
 	s.onClose(s.access.Watch(s.onChange))

@@ -67,11 +67,13 @@ func Credentials(m *session.Manager) []Tool {
 			}
 			return resultOf(m.Request(ctx, c.Agent, a.SiteID, request)), nil
 		}),
-		New(Spec{Name: "get_approval_status", Description: "Wait for a person; returns the waiting call's result."},
-			func(ctx context.Context, c *Call, a status) (httpResult, error) {
-				wait := time.Duration(max(0, min(a.Wait, session.LongestWait.Seconds())) * float64(time.Second))
-				return resultOf(m.Status(ctx, c.Agent, a.ApprovalID, wait)), nil
-			}),
+		New(Spec{
+			Name: "get_approval_status", Description: "Wait for a person; returns the waiting call's result.",
+			Offered: func(o access.Offers) bool { return !o.NeverWaits },
+		}, func(ctx context.Context, c *Call, a status) (httpResult, error) {
+			wait := time.Duration(max(0, min(a.Wait, session.LongestWait.Seconds())) * float64(time.Second))
+			return resultOf(m.Status(ctx, c.Agent, a.ApprovalID, wait)), nil
+		}),
 	}
 }
 

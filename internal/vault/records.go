@@ -150,3 +150,9 @@ func Names(r store.Reader, person string, kinds ...string) (map[Row]bool, error)
 	}
 	return names, nil
 }
+
+// Take removes a record, and reports whether this write was the one to do so.
+func Take(tx *store.Tx, row Row) (bool, error) {
+	n, err := tx.Exec(`DELETE FROM records WHERE person = $1 AND kind = $2 AND name = $3 AND part = $4`, row.Person, row.Kind, row.Name, row.Part)
+	return n == 1, err
+}

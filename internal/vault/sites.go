@@ -123,7 +123,7 @@ func (v *Vault) SiteToRemove(r store.Reader, person, id string) (*Entry, error) 
 
 // RemoveSite removes a site with its secrets and blobs.
 func (v *Vault) RemoveSite(tx *store.Tx, e *Entry) error {
-	kinds := []string{KindSite, kindSecret, kindVia}
+	kinds := []string{KindSite, kindSecret, kindVia, kindBinding}
 	for kind := range blobKinds {
 		kinds = append(kinds, string(kind))
 	}

@@ -3,14 +3,17 @@ package gate_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"usher/internal/access"
 	"usher/internal/config"
 	"usher/internal/owner"
 	"usher/internal/owner/ownertest"
@@ -18,6 +21,8 @@ import (
 	"usher/internal/secret"
 	"usher/internal/server"
 	"usher/internal/site"
+	"usher/internal/vault"
+	"usher/internal/vault/hosted"
 	"usher/test/fixture"
 	"usher/test/harness"
 	"usher/test/wire"
@@ -30,6 +35,7 @@ var backends = []struct {
 }{
 	{"disk", onDisk},
 	{"memory", func(t *testing.T) *usher { return inMemory(t, scope.Limits{}) }},
+	{"hosted", onBridge},
 }
 
 // usher is a running server, and what its owner can do.
@@ -62,10 +68,38 @@ func ofHarness(u *harness.Usher) *usher {
 
 // inMemory runs the server in this process: no command starts one without a vault on disk.
 func inMemory(t *testing.T, limits scope.Limits) *usher {
+	return inProcess(t, ownertest.New(t), limits)
+}
+
+// onBridge keeps the sites and their secrets on a second server. The agents are the bridge's own.
+func onBridge(t *testing.T) *usher {
+	ctx, far := t.Context(), ownertest.New(t)
+	vaultServer := inProcess(t, far, scope.Limits{})
+	token, _ := vaultServer.addAgent(t, "bridge", nil)
+	device := must(far.Pair(ctx, &access.Device{Label: "box", Pin: "key"}))(t)
+	workload := must(far.AddWorkload(ctx, &access.Workload{Name: "box", Agent: "bridge", Device: "box"}))(t)
+	fixed := func(text string) hosted.Credential {
+		return func() (secret.Value, error) { return secret.New([]byte(text)), nil }
+	}
+	bridge := must(server.OpenBridge(ctx, hosted.Config{
+		URL: "http://" + vaultServer.addr, AgentID: "bridge", Device: fixed(device), Person: fixed(workload), Agent: fixed(token),
+	}, slog.Default()))(t)
+	t.Cleanup(func() { check(t, bridge.Close()) })
+	near := owner.New(bridge.Access, bridge.Access.CatchUp)
+	u := inProcess(t, near, scope.Limits{})
+	u.addSite = func(t *testing.T, id string, s *fixture.Site) {
+		vaultServer.addSite(t, id, s)
+		check(t, errors.Join(far.Bind(ctx, &vault.Binding{Site: id}), far.Grant(ctx, "bridge", id)))
+		harness.Eventually(t, "the bridge to follow", func() bool { return near.CheckNew(id) != nil })
+	}
+	return u
+}
+
+func inProcess(t *testing.T, o *owner.Owner, limits scope.Limits) *usher {
 	home, err := os.MkdirTemp("", "ut") // short enough for a Unix socket
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(home)) })
-	o, cfg := ownertest.New(t), &config.Config{Home: home, Listen: "127.0.0.1:0"}
+	cfg := &config.Config{Home: home, Listen: "127.0.0.1:0"}
 	s, err := server.Start(server.Options{Config: cfg, Access: o.Access, Limits: limits})
 	check(t, err)
 	t.Cleanup(s.Close)

@@ -4,7 +4,10 @@ package vaulttest
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/pquerna/otp/totp"
 
 	"usher/internal/secret"
 	"usher/internal/site"
@@ -16,6 +19,9 @@ import (
 type Subject struct {
 	Vault   *vault.Vault
 	Backend vault.Backend
+	// Follow is set if the backend under test is a witness, which reads what Backend stores from
+	// afar. It returns that backend once it has heard of all changes.
+	Follow func() vault.Backend
 	// Events reads back what the backend has audited.
 	Events func() ([]store.Event, error)
 }
@@ -23,6 +29,27 @@ type Subject struct {
 type suite struct {
 	*testing.T
 	Subject
+}
+
+// reader returns the backend that gives secrets out.
+func (s suite) reader() vault.Backend {
+	if s.Follow != nil {
+		return s.Follow()
+	}
+	return s.Backend
+}
+
+const origin = "https://site.invalid"
+
+// useOf is the use to which a slot is put.
+func useOf(e *vault.Entry, slot string) vault.Use {
+	if id, ok := strings.CutPrefix(slot, vault.CaptureSlot("")); ok {
+		return vault.Use{Action: "http_request", ID: id, Entry: e}
+	}
+	return vault.Use{Action: "sign_in", ID: e.Site.ID, Entry: e, Seen: &vault.Sighting{
+		TabOrigin: origin, FrameOrigin: origin, ActionOrigin: origin, FrameID: "top", FormPath: "/login",
+		FieldNames: []string{"password"}, Redirects: []string{"site.invalid"}, Generation: 1, Current: func() int64 { return 1 },
+	}}
 }
 
 // Run checks the backends that open makes, one for each rule.
@@ -34,6 +61,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		"a removed site leaves no secret":           suite.removal,
 		"secrets and audit commit with their write": suite.atomic,
 		"an ordinary use is agreed to":              suite.agrees,
+		"only a witness keeps seeds and passkeys":   suite.factors,
 	} {
 		t.Run(name, func(t *testing.T) { rule(suite{t, open(t)}) })
 	}
@@ -48,7 +76,8 @@ func (s suite) write(f func(*store.Tx) error) {
 
 func (s suite) site(id, username string, old *vault.Entry) (e *vault.Entry) {
 	s.Helper()
-	policy := site.Site{ID: id, LoginURL: "https://site.invalid/login", Username: username}
+	policy := site.Site{ID: id, LoginURL: origin + "/login", Username: username,
+		Captures: []site.Capture{{ID: id + "-key", URL: origin + "/keys", Value: site.Value{Selector: "#key"}}}}
 	s.write(func(tx *store.Tx) (err error) {
 		if err = policy.Normalize(); err == nil {
 			e, err = s.Vault.PutSite(tx, s.Vault.Person(), policy, old)
@@ -66,11 +95,12 @@ func (s suite) put(e *vault.Entry, slot, text string) {
 // want checks a slot's value; "" is an empty slot.
 func (s suite) want(e *vault.Entry, slot, text string) {
 	s.Helper()
-	got, err := s.Backend.Secret(s.Context(), vault.Use{Entry: e}, slot)
+	reader := s.reader()
+	got, err := reader.Secret(s.Context(), useOf(e, slot), slot)
 	if !got.Equal(secret.New([]byte(text))) || (text == "") != errors.Is(err, vault.ErrNoSecret) {
 		s.Errorf("%s of %s is not %q: %v", slot, e.Site.ID, text, err)
 	}
-	if slots, err := s.Backend.Slots(s.Vault.DB, e); err != nil || slices.Contains(slots, slot) != (text != "") || !slices.IsSorted(slots) {
+	if slots, err := reader.Slots(s.Vault.DB, e); err != nil || slices.Contains(slots, slot) != (text != "") || !slices.IsSorted(slots) {
 		s.Errorf("slots of %s: %v, %v", e.Site.ID, slots, err)
 	}
 }
@@ -86,7 +116,7 @@ func (s suite) roundTrip() {
 
 func (s suite) apart() {
 	a, b := s.site("a", "ada", nil), s.site("b", "ada", nil)
-	slots := []string{"totp", "password", vault.SlotPending, vault.SlotPasskey, vault.CaptureSlot("password")}
+	slots := []string{"password", vault.SlotPending, vault.CaptureSlot("a-key")}
 	for _, slot := range slots {
 		s.put(a, slot, "a's "+slot)
 	}
@@ -96,11 +126,30 @@ func (s suite) apart() {
 	}
 }
 
+func (s suite) factors() {
+	const seed = "JBSWY3DPEHPK3PXP"
+	e := s.site("a", "ada", nil)
+	s.put(e, site.SlotTOTP, seed)
+	s.put(e, vault.SlotPasskey, "private key")
+	if !s.reader().Capabilities().Witness {
+		s.want(e, site.SlotTOTP, seed)
+		s.want(e, vault.SlotPasskey, "private key")
+		return
+	}
+	s.want(e, vault.SlotPasskey, "")
+	code, err := s.reader().Secret(s.Context(), useOf(e, site.SlotTOTP), site.SlotTOTP)
+	code.Use(func(digits []byte) {
+		if !totp.Validate(string(digits), seed) {
+			s.Errorf("%q is not the seed's code: %v", digits, err)
+		}
+	})
+}
+
 func (s suite) policyChange() {
 	before := s.site("a", "ada", nil)
 	s.put(before, "password", "kept")
 	s.want(s.site("a", "grace", before), "password", "kept")
-	if _, err := s.Backend.Secret(s.Context(), vault.Use{Entry: before}, "password"); err == nil {
+	if _, err := s.reader().Secret(s.Context(), useOf(before, "password"), "password"); err == nil {
 		s.Error("the old policy still opens the password")
 	}
 }
@@ -132,7 +181,8 @@ func (s suite) atomic() {
 }
 
 func (s suite) agrees() {
-	if err := s.Backend.Agree(s.Context(), vault.Use{Action: "sign_in", Entry: s.site("a", "ada", nil)}); err != nil {
+	use := useOf(s.site("a", "ada", nil), "password")
+	if err := s.reader().Agree(s.Context(), use); err != nil {
 		s.Error(err)
 	}
 }

@@ -1,0 +1,137 @@
+// Package hosted is the door through which bridges on other machines use this
+// vault. It speaks package hostedapi: 1Claw's routes, and usher's beside them.
+//
+// [Mount] it on a mux. It reads requests and writes answers; packages access and
+// owner decide.
+package hosted
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"usher/internal/access"
+	api "usher/internal/hostedapi"
+	"usher/internal/owner"
+	"usher/internal/secret"
+)
+
+type door struct {
+	access *access.Access
+	log    *slog.Logger
+}
+
+// call is one request. A handler returns the answer's body, or nil if it has none or has written it.
+type call struct {
+	*door
+	*http.Request
+	w http.ResponseWriter
+}
+
+// routes are all that the door serves. Each handler first says who may call it.
+var routes = []struct {
+	pattern string
+	success int
+	handle  func(*call) (any, error)
+}{
+	{"POST " + api.PathToken, http.StatusOK, (*call).login},
+	{"POST " + api.PathStepUp, http.StatusOK, asPerson((*call).stepUp)},
+
+	{"POST " + api.PathDevices, http.StatusCreated, asPerson((*call).pair)},
+	{"GET " + api.PathDevices, http.StatusOK, asPerson((*call).devices)},
+	{"DELETE " + api.PathDevices + "/{id}", http.StatusNoContent, removing((*owner.Owner).RevokeDevice)},
+	{"POST " + api.PathBindings, http.StatusCreated, asPerson((*call).bind)},
+	{"GET " + api.PathBindings, http.StatusOK, asPerson((*call).bindings)},
+	{"DELETE " + api.PathBindings + "/{id}", http.StatusNoContent, removing((*owner.Owner).Unbind)},
+	{"POST " + api.PathWorkloads, http.StatusCreated, asPerson((*call).addWorkload)},
+	{"GET " + api.PathWorkloads, http.StatusOK, asPerson((*call).workloads)},
+	{"DELETE " + api.PathWorkloads + "/{id}", http.StatusNoContent, removing((*owner.Owner).RemoveWorkload)},
+
+	{"POST " + api.AgentRoot + api.PathSessions, http.StatusOK, (*call).openSession},
+	{"POST " + api.AgentRoot + api.PathFills, http.StatusOK, inSession((*call).fill)},
+	{"POST " + api.AgentRoot + api.PathConsume, http.StatusOK, inSession((*call).consume)},
+	{"GET " + api.AgentRoot + api.PathPolicy, http.StatusOK, (*call).policy},
+	{"POST " + api.AgentRoot + api.PathUses, http.StatusOK, deciding((*access.Bridge).Agree)},
+	{"POST " + api.AgentRoot + api.PathApprovals, http.StatusOK, deciding((*access.Bridge).Await)},
+	{"POST " + api.AgentRoot + api.PathKeys, http.StatusOK, deciding((*access.Bridge).Key)},
+	{"POST " + api.AgentRoot + api.PathSecrets, http.StatusNoContent, inSession((*call).keep)},
+}
+
+// Mount adds the door's routes to mux.
+func Mount(mux *http.ServeMux, a *access.Access, log *slog.Logger) {
+	d := &door{a, log}
+	for _, route := range routes {
+		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+			c := &call{d, r, w}
+			w.Header().Set("Cache-Control", "no-store")
+			switch answer, err := route.handle(c); {
+			case err != nil:
+				c.refuse(err)
+			case answer != nil:
+				c.send(route.success, "application/json", answer)
+			case route.success == http.StatusNoContent:
+				w.WriteHeader(route.success)
+			}
+		})
+	}
+}
+
+func (c *call) send(status int, contentType string, body any) {
+	c.w.Header().Set("Content-Type", contentType)
+	c.w.WriteHeader(status)
+	_ = json.MarshalWrite(c.w, body) // a client that has left needs no answer
+}
+
+// mostBytes has room for the largest secret in base64.
+const mostBytes = 2 * secret.MaxSize
+
+// read decodes the body. Its error quotes none of it, since it may hold a password.
+func (c *call) read(into any) error {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.Body, mostBytes))
+	defer clear(body)
+	if err != nil {
+		return problem(http.StatusRequestEntityTooLarge, "the body must be at most 128 KiB")
+	}
+	if json.Unmarshal(body, into) != nil {
+		return problem(http.StatusBadRequest, "the body must be one JSON object, with each field once and of its documented type")
+	}
+	return nil
+}
+
+// bearer says whose token the request carries.
+func (c *call) bearer() (access.Bearer, error) {
+	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
+	switch token = strings.TrimSpace(token); {
+	case !strings.EqualFold(scheme, "Bearer") || token == "":
+		return access.Bearer{}, problem(http.StatusUnauthorized, "send the header Authorization: Bearer TOKEN")
+	case strings.HasPrefix(token, access.PersonTokenPrefix):
+		p, err := c.access.AuthenticatePerson(token)
+		if err != nil {
+			return access.Bearer{}, err
+		}
+		return access.Bearer{Person: p.ID}, nil
+	case strings.HasPrefix(token, access.WorkloadPrefix):
+		w, err := c.access.AuthenticateWorkload(token)
+		if err != nil {
+			return access.Bearer{}, err
+		}
+		return access.Bearer{Person: w.Person, Workload: w}, nil
+	}
+	agent, err := c.access.Authenticate(token)
+	if err != nil {
+		return access.Bearer{}, err
+	}
+	return access.Bearer{Person: agent.Person, Agent: agent}, nil
+}
+
+// restate gives one error another status.
+func restate(err, target error, status int) error {
+	if errors.Is(err, target) {
+		return problem(status, target.Error())
+	}
+	return err
+}
