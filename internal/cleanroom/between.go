@@ -139,7 +139,7 @@ func (r *run) stalled(ctx context.Context, tab *view.Tab) error {
 	if blocked != nil && r.takeover == nil && tab.Brief() && r.quiet(tab, probe.Grace) {
 		return blocked
 	}
-	if !r.stuck() && (!tab.Top().Gate || r.signing.secret == nil || !r.quiet(tab, probe.Grace)) {
+	if !r.stuck() {
 		return nil
 	}
 	if r.signing.leftForm != "" {

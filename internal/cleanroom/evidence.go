@@ -37,11 +37,8 @@ func (r *run) conclude(ctx context.Context, tab *view.Tab) error {
 	if !hosts.Match(at) {
 		return nil
 	}
-	if tab.Top().Gate {
-		return nil
-	}
-	if probe.Midway(at.Path) {
-		return r.proveElsewhere(ctx, tab, hosts, look)
+	if r.halfWay(tab, at) {
+		return r.atHalfWay(ctx, tab, hosts, look)
 	}
 	if !look.SignOut {
 		switch complains := sent != nil && len(sent.newAlerts(tab)) > 0; {
@@ -89,21 +86,6 @@ func (r *run) proveBesideForm(ctx context.Context, tab *view.Tab) error {
 	// A login page that only names its visitor may be repeating what was typed.
 	if session.Probe.Tokens = tokens; !r.proveByRequest(ctx, session, addresses) || !session.Probe.Firm() {
 		return nil
-	}
-	return r.proved(session, look)
-}
-
-// proveElsewhere is for a page that may be waiting on a second factor. Such a page
-// differs from an anonymous visitor's too, so only the app's front page can tell.
-func (r *run) proveElsewhere(ctx context.Context, tab *view.Tab, hosts site.Hosts, look probe.Look) error {
-	at, err := url.Parse(look.URL)
-	if err != nil || !look.SignOut || !r.quiet(tab, probe.Grace) || r.signing.proof.asked == tab.Top().State.Loader {
-		return err
-	}
-	r.signing.proof.asked = tab.Top().State.Loader
-	session, err := r.newSession(ctx, tab, hosts, look)
-	if err != nil || !r.proveByRequest(ctx, session, []string{site.Origin(at) + "/"}) {
-		return err
 	}
 	return r.proved(session, look)
 }

@@ -95,16 +95,16 @@ func (r *run) unanswered(since time.Time) bool {
 	return len(writes) > 0 && writes[0].open()
 }
 
+var errLocked = stop(outcome.AccountLocked, "the site says that the account is locked, or has had too many attempts")
+
 // refusedOutright finds a refusal that the site has put into words or into a status.
 func (r *run) refusedOutright(tab *view.Tab) error {
 	last := r.signing.last
-	if last == nil || r.awaitsAnswer() {
+	// A signed-in page may say anything; see halfWay.
+	if last == nil || r.awaitsAnswer() || tab.SignOut() && !tab.Asks() {
 		return nil
 	}
 	alerts := last.newAlerts(tab)
-	if tab.SignOut() && !tab.Asks() { // a signed-in page may say anything, unless it says nothing else
-		alerts = slices.DeleteFunc(alerts, func(a view.Alert) bool { return a.Kind != "locked" || !tab.Brief() })
-	}
 	says := func(kinds ...string) bool {
 		return slices.ContainsFunc(alerts, func(a view.Alert) bool { return slices.Contains(kinds, a.Kind) })
 	}
@@ -114,7 +114,7 @@ func (r *run) refusedOutright(tab *view.Tab) error {
 	switch {
 	// "Wrong password; the account will be locked after three more" is still a wrong password.
 	case says("locked", "throttled") || answered(http.StatusLocked):
-		return stop(outcome.AccountLocked, "the site says that the account is locked, or has had too many attempts")
+		return errLocked
 	case says("blocked"):
 		return stop(outcome.SiteBlocked, "the site refuses this browser")
 	case says("down") && (tab.Asks() || tab.Brief()):

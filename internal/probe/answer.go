@@ -32,7 +32,7 @@ var (
 		`enable javascript and cookies|unusual traffic|cf-chl|_Incapsula_Resource|captcha-delivery`)
 )
 
-var midway = regexp.MustCompile(`(?i)[/_-](2fa|mfa|otp|totp|two.?(factor|step)|challenge|webauthn|push|verif(y|ication))($|[/_-]|\.(php|aspx?|html?)$)`)
+var midway = regexp.MustCompile(`(?i)([/_-](2fa|mfa|otp|totp|two.?(factor|step)|webauthn)|/(challenge|push|verif(y|ication)))($|[/_-]|\.(php|aspx?|html?)$)`)
 
 // Midway reports whether an address looks like that of a page between a password and a session.
 func Midway(address string) bool { return midway.MatchString(address) }

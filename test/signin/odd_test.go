@@ -25,6 +25,13 @@ func TestOddSites(t *testing.T) {
 			page(body)(w, r)
 		}
 	}
+	// halfWay holds a signed-in visitor at a page, whatever they ask for.
+	halfWay := func(s *fixture.Site, path, body string) {
+		for _, route := range []string{"GET /home", "GET /"} {
+			s.Handle(route, http.RedirectHandler(path, http.StatusFound).ServeHTTP)
+		}
+		s.Handle("GET "+path, private(s, body))
+	}
 	for name, c := range map[string]struct {
 		want  string
 		setUp func(s *fixture.Site)
@@ -41,18 +48,20 @@ func TestOddSites(t *testing.T) {
 				say.textContent = "Tervetuloa!"; setTimeout(() => location = "/home", 900) })</script>`))
 		}},
 		"a second factor in no known words": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
-			s.Handle("GET /home", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/auth/2fa", http.StatusFound) })
-			s.Handle("GET /auth/2fa", private(s, `<h1>Subiri kidogo</h1><a href=/logout>Log out</a>`))
+			halfWay(s, "/auth/2fa", `<h1>Subiri kidogo</h1><a href=/logout>Log out</a>`)
 		}},
 		"a security question": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
-			s.Handle("GET /home", private(s, `<form><label>Your first pet? <input name=answer></label><button>Continue</button></form><a href=/logout>Sign out</a>`))
+			halfWay(s, "/step", `<form><label>Your first pet? <input name=answer></label><button>Continue</button></form><a href=/logout>Sign out</a>`)
 		}},
 		"an expired password": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
-			s.Handle("GET /home", private(s, `<h1>Your password has expired</h1><form><input type=password name=new><input type=password name=again>
-				<button>Change</button></form><a href=/logout>Sign out</a>`))
+			halfWay(s, "/step", `<h1>Your password has expired</h1><form><input type=password name=new><input type=password name=again>
+				<button>Change</button></form><a href=/logout>Sign out</a>`)
 		}},
 		"a lock beside a way out": {"rejected/account_locked", func(s *fixture.Site) {
-			s.Handle("GET /home", private(s, `<p>Your account has been locked.</p><a href=/logout>Sign out</a>`))
+			halfWay(s, "/step", `<p>Your account has been locked.</p><a href=/logout>Sign out</a>`)
+		}},
+		"a home page that speaks of a lock": {"filled", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<p>One user account is locked.</p><input type=email><button>Continue</button><a href=/logout>Sign out</a>`))
 		}},
 		"a report of past failures": {"filled", func(s *fixture.Site) {
 			s.Handle("GET /home", private(s, `<h1>Orders</h1><p role=alert>One invalid password since your last visit</p>`))
