@@ -2,12 +2,10 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,8 +31,10 @@ type Bridge struct {
 	stop      context.CancelFunc
 	following sync.WaitGroup
 
-	sites map[string]hosted.Site
-	agent access.Agent // as last stored; zero if there is none
+	// Only one sync runs at a time.
+	sites    map[string]hosted.Site
+	agent    access.Agent // as last stored; zero if there is none
+	admitted int          // how often one has been let in
 }
 
 // OpenBridge returns once the hosted vault has accepted the credentials and given the policy.
@@ -167,7 +167,9 @@ func (b *Bridge) mirrorAgent(ctx context.Context, policy hosted.Policy) error {
 	}
 	next := b.agent
 	if next.ID == "" {
-		next = access.Agent{ID: strings.ToLower(rand.Text()[:16]), Person: b.owner.Person, Name: policy.Agent, TokenHash: access.HashToken(token)}
+		// The id names the agent's folder, so it is the same after a restart, and new after a revocation.
+		b.admitted++
+		next = access.Agent{ID: access.HashToken(fmt.Sprint(token, b.admitted))[:16], Person: b.owner.Person, Name: policy.Agent, TokenHash: access.HashToken(token)}
 	}
 	next.Sites, next.OnlyHosts, next.Allow = policy.Grants, policy.OnlyHosts, policy.Allow
 	err = b.owner.Change(ctx, func(e *owner.Edit) error {

@@ -3,6 +3,7 @@ package hosted
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -121,5 +122,10 @@ func (b *Backend) PutSecret(_ *store.Tx, e *vault.Entry, slot string, value secr
 	return nil
 }
 
-// Audit keeps the bridge's own log in memory. The server writes its own of each use and secret that it allows.
-func (b *Backend) Audit(tx *store.Tx, event store.Event) error { return tx.Log(event) }
+// Audit writes to the process's log. The durable record is the server's, of each use and secret that it allows.
+func (b *Backend) Audit(_ *store.Tx, e store.Event) error {
+	if e.Agent != "" { // the rest only repeat the server's policy
+		slog.Info("audit", "agent", e.Agent, "action", e.Action, "site", e.Site, "outcome", e.Outcome, "reason", e.Reason)
+	}
+	return nil
+}
