@@ -30,6 +30,9 @@ func (s *Session) ID() string { return s.id }
 // Conn is the pipe that carries s.
 func (s *Session) Conn() *Conn { return s.conn }
 
+// Parent is the session that attached s, and that is told when it detaches.
+func (s *Session) Parent() *Session { return s.parent }
+
 // Done is closed when the session detaches or the pipe ends.
 func (s *Session) Done() <-chan struct{} { return s.done }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"usher/internal/cdp"
@@ -84,16 +85,47 @@ func (s *session) attachNew(t *scope.Target) {
 	if a == nil {
 		return
 	}
-	if wait && s.conn.hold(runner(t)) {
+	var lent *cdp.Session
+	if wait {
+		lent = t.TakeSession()
+		paused := s.conn.hold(runner(t), lent)
 		s.conn.mu.Lock()
-		a.paused = true
+		a.paused = paused
 		s.conn.mu.Unlock()
 	}
-	s.attach(t)
+	if lent == nil {
+		s.attach(t)
+	} else {
+		s.borrow(lent, t)
+	}
+}
+
+// borrow makes a session of the scope's look and end like a child of s.
+func (s *session) borrow(lent *cdp.Session, t *scope.Target) {
+	event := object{{[]byte("targetInfo"), t.Info()}}.with("sessionId", lent.ID()).with("waitingForDebugger", false)
+	s.onAttached(cdp.Message{Method: "Target.attachedToTarget", Body: event.encode()})
+
+	detached := sync.OnceFunc(func() {
+		s.onDetached(cdp.Message{Method: "Target.detachedFromTarget", Body: encode(cdp.Params{"sessionId": lent.ID(), "targetId": t.ID})})
+	})
+	// The listener tells the client in Chromium's order; the goroutine covers what it cannot see.
+	stop := lent.Parent().Listen(func(cdp.Message) {
+		if isClosed(lent.Done()) {
+			detached()
+		}
+	})
+	go func() {
+		defer stop()
+		if !closedBefore(lent.Done(), s.Done()) {
+			lent.Detach()
+			<-lent.Done()
+		}
+		detached()
+	}()
 }
 
 // hold keeps a new target paused until the client sends Runtime.runIfWaitingForDebugger.
-func (c *conn) hold(t *scope.Target) bool {
+func (c *conn) hold(t *scope.Target, lent *cdp.Session) bool {
 	release := t.Hold()
 	if release == nil {
 		return false
@@ -104,6 +136,9 @@ func (c *conn) hold(t *scope.Target) bool {
 	defer c.mu.Unlock()
 	c.holds[t.ID] = func() {
 		timer.Stop()
+		if lent != nil {
+			lent.Send("Runtime.runIfWaitingForDebugger", nil, nil)
+		}
 		release()
 	}
 	return true

@@ -69,14 +69,20 @@ func ownTargetOrBrowser(cmd *command) error {
 	return ownTarget(cmd)
 }
 
+// ownSession is for Target.detachFromTarget.
 func ownSession(cmd *command) error {
 	var id *string
 	if err := cmd.param("sessionId", &id); err != nil {
 		return err
 	}
-	if id != nil && (*id == "" || cmd.conn.session(*id) == nil) {
+	if id == nil {
+		return nil
+	}
+	child := cmd.conn.session(*id)
+	if *id == "" || child == nil {
 		return errNoSession
 	}
+	cmd.via = &session{Session: child.Parent()} // the scope's, if it is borrowed
 	return nil
 }
 

@@ -193,5 +193,5 @@ func (c *Context) AllowDownloads(allow bool) {
 	if allow {
 		params["behavior"], params["downloadPath"] = "allowAndName", c.transitDir()
 	}
-	c.tracker.downloadSession.Start("Browser.setDownloadBehavior", params)
+	c.tracker.second.Start("Browser.setDownloadBehavior", params)
 }

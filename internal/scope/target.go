@@ -30,6 +30,7 @@ type Target struct {
 	// Guarded by Scope.mu.
 	info      targetInfo
 	session   *cdp.Session
+	spare     *cdp.Session // a new tab's second session, until it is taken or let go
 	announced bool
 	holds     int // while above zero, the new target runs no script
 	dialog    bool
@@ -115,6 +116,17 @@ func (t *Target) Hold() (release func()) {
 	return sync.OnceFunc(t.release)
 }
 
+// TakeSession hands over a session that the new tab itself waits for, or nil.
+// There is one, for the first watcher that asks while it is being told Opened.
+// Only on such a session do commands reach a popup before its first script.
+// The taker resumes it and detaches it.
+func (t *Target) TakeSession() (spare *cdp.Session) {
+	t.Context.Scope.mu.Lock()
+	defer t.Context.Scope.mu.Unlock()
+	spare, t.spare = t.spare, nil
+	return spare
+}
+
 func (t *Target) release() {
 	s := t.Context.Scope
 	s.mu.Lock()
@@ -140,7 +152,7 @@ func resume(session *cdp.Session, thenDetach bool) {
 func (t *Target) prepare(session *cdp.Session) {
 	defer t.release()
 	if t.IsTab() && !t.private {
-		session.Listen(t.followDialogs)
+		session.Listen(t.followPage)
 		session.Send("Page.enable", nil, nil)
 		ctx, cancel := context.WithTimeout(t.life, patience)
 		defer cancel()
@@ -150,10 +162,14 @@ func (t *Target) prepare(session *cdp.Session) {
 		t.Frame.announce()
 	}
 	t.announce()
+	if spare := t.TakeSession(); spare != nil {
+		resume(spare, true)
+	}
 	close(t.ready)
 }
 
-// Answering returns a channel that is closed once a tab has run a script, or has gone.
+// Answering returns a channel that is closed once a tab answers, and has a
+// document. A popup whose first navigation brought none, as with a 204, has not.
 func (t *Target) Answering() <-chan struct{} {
 	s := t.Context.Scope
 	s.mu.Lock()
@@ -163,22 +179,41 @@ func (t *Target) Answering() <-chan struct{} {
 	}
 	probe := t.probe
 	s.mu.Unlock()
-	if !asked {
-		session.Send("Runtime.evaluate", []byte(`{"expression":"0"}`), func(cdp.Message) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			t.probe = nil
-			close(probe)
-		})
+	if asked {
+		return probe
 	}
+	session.Send("Page.getFrameTree", nil, func(m cdp.Message) {
+		var result struct {
+			Tree struct {
+				Frame struct {
+					URL string `json:"url"`
+				} `json:"frame"`
+			} `json:"frameTree"`
+		}
+		if m.Decode(&result) != nil || result.Tree.Frame.URL != "" && result.Tree.Frame.URL != ":" {
+			t.answered()
+		}
+	})
 	return probe
 }
 
-func (t *Target) followDialogs(m cdp.Message) {
-	if opening := m.Method == "Page.javascriptDialogOpening"; opening || m.Method == "Page.javascriptDialogClosed" {
+func (t *Target) answered() {
+	t.Context.Scope.mu.Lock()
+	defer t.Context.Scope.mu.Unlock()
+	if t.probe != nil {
+		close(t.probe)
+		t.probe = nil
+	}
+}
+
+func (t *Target) followPage(m cdp.Message) {
+	switch m.Method {
+	case "Page.frameNavigated":
+		t.answered()
+	case "Page.javascriptDialogOpening", "Page.javascriptDialogClosed":
 		t.Context.Scope.mu.Lock()
 		defer t.Context.Scope.mu.Unlock()
-		t.dialog = opening
+		t.dialog = m.Method == "Page.javascriptDialogOpening"
 	}
 }
 

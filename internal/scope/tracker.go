@@ -16,9 +16,9 @@ import (
 type tracker struct {
 	browser *browser.Browser
 	transit string
-	// downloadSession has download events on. Setting a context's behaviour on
-	// any other session leaves that be.
-	downloadSession *cdp.Session
+	// second attaches each tab's spare session, and has download events on. Setting
+	// a context's download behaviour on any other session leaves those be.
+	second *cdp.Session
 
 	// frame is the last target of type "tab". Chromium reports one just before its page.
 	frame *targetInfo
@@ -36,18 +36,26 @@ func track(b *browser.Browser, transit string) (*tracker, error) {
 		contexts: map[string]*Context{}, targets: map[string]*Target{}, downloads: map[string]*transfer{}}
 	b.Root.Listen(k.onTarget)
 	discover := b.Root.Start("Target.setDiscoverTargets", cdp.Params{"discover": true, "filter": []cdp.Params{{}}})
-	pause := b.Root.Start("Target.setAutoAttach", cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
-		"filter": []cdp.Params{{"type": "page"}, {"type": "service_worker"}, {"type": "shared_worker"}}})
+	pause := b.Root.Start("Target.setAutoAttach", pausing("page", "service_worker", "shared_worker"))
 	var err error
-	if k.downloadSession, err = b.Root.AttachToBrowser(ctx); err == nil {
-		k.downloadSession.Listen(k.onDownload)
-		err = cdp.WaitAll(ctx, discover, pause)
+	if k.second, err = b.Root.AttachToBrowser(ctx); err == nil {
+		k.second.Listen(k.onDownload)
+		k.second.Listen(k.onTarget)
+		err = cdp.WaitAll(ctx, discover, pause, k.second.Start("Target.setAutoAttach", pausing("page")))
 	}
 	if err != nil {
 		b.Close() // so that the next agent gets a new one
 		return nil, err
 	}
 	return k, nil
+}
+
+func pausing(types ...string) cdp.Params {
+	var filter []cdp.Params
+	for _, kind := range types {
+		filter = append(filter, cdp.Params{"type": kind})
+	}
+	return cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter}
 }
 
 func (k *tracker) add(c *Context) {
@@ -110,7 +118,7 @@ func (k *tracker) onTarget(m cdp.Message) {
 		k.created(info)
 	case m.Method == "Target.attachedToTarget":
 		k.attached(t, k.browser.Conn.Session(event.Session), event.Waiting)
-	case t == nil:
+	case t == nil || m.Session != "": // the root is told the rest
 	case m.Method == "Target.targetInfoChanged":
 		t.Context.Scope.tell(Event{Kind: Changed, Target: t}, func() bool {
 			t.info = info
@@ -175,20 +183,25 @@ func newTarget(c *Context, info targetInfo) *Target {
 }
 
 // attached is also told of the sessions that other packages open on the root.
-// The tracker's own is a target's first.
+// The tracker's own is a target's first there.
 func (k *tracker) attached(t *Target, session *cdp.Session, waiting bool) {
-	first := false
-	if t != nil && t.pausesAtStart() && t.life.Err() == nil {
+	kept, complete := false, false
+	if t != nil && t.pausesAtStart() {
 		t.Context.Scope.mu.Lock()
-		if first = t.session == nil; first {
-			t.session, t.holds = session, 1
+		switch {
+		case t.life.Err() != nil:
+		case session.Parent() == k.second:
+			t.spare, kept = session, true
+		case t.session == nil:
+			t.session, t.holds, kept = session, 1, true
 		}
+		complete = kept && t.session != nil && (t.spare != nil || !t.IsTab())
 		t.Context.Scope.mu.Unlock()
 	}
 	switch {
-	case first:
-		go t.prepare(session)
-	case waiting: // a popup that stays paused stops its opener too
+	case complete:
+		go t.prepare(t.Session())
+	case !kept && waiting: // a popup that stays paused stops its opener too
 		resume(session, true)
 	}
 }

@@ -66,6 +66,7 @@ func startPlayground(t testing.TB) playground {
 		w.Header().Add("Set-Cookie", "moved="+protected+"; Path=/; HttpOnly")
 		http.Redirect(w, r, r.FormValue("to"), http.StatusFound)
 	})
+	s.Handle("/play/nothing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	s.Handle("/play/names", func(w http.ResponseWriter, r *http.Request) {
 		for _, c := range r.Cookies() {
 			_, _ = fmt.Fprint(w, c.Name, " ")

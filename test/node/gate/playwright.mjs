@@ -31,14 +31,14 @@ await feature("click, type and evaluate", async () => {
 await feature("popups start under the client's scripts and routes", async () => {
   await context.addInitScript(() => (window.early = true));
   await context.route("**/frame", (route) => route.fulfill({ contentType: "text/html", body: "<script>document.title = `Routed ${early}`</script>" }));
-  for (const opener of ["#popup", "#open"]) {
+  for (const opener of ["#open", "#popup", "#popup", "#popup"]) {
     const [popup] = await Promise.all([context.waitForEvent("page"), page.click(opener)]);
     await popup.waitForURL("**/frame");
     assert.equal(await popup.title(), "Routed true");
     await popup.close();
   }
-  await context.unrouteAll();
 });
+await context.unrouteAll();
 
 await feature("workers", async () => {
   const [worker] = await Promise.all([page.waitForEvent("worker"), page.evaluate(() => void (window.worker = new Worker("worker.js")))]);
@@ -196,6 +196,7 @@ await feature("two connections coexist", async () => {
 await feature("a client that returns finds its tabs, stuck or not", async () => {
   await page.goto(play);
   await page.fill("#text", "still here");
+  await page.evaluate(() => void open("nothing")); // a popup that never gets a document
   const [spinning, asking] = [await context.newPage(), await context.newPage()];
   await spinning.goto("data:text/html,<title>Spinning</title>");
   await asking.goto(`${play}frame`);
