@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 	"slices"
@@ -46,7 +47,11 @@ type Filter struct {
 
 // Events returns a page of a person's audit log, oldest first.
 func (db *DB) Events(person string, f Filter) (events []Event, err error) {
-	query, args := f.query(person)
+	matches, err := db.rarestFirst(f)
+	if err != nil {
+		return nil, err
+	}
+	query, args := f.query(person, matches)
 	err = db.Rows(query, args, func(rows *sql.Rows) error {
 		e, at := Event{Person: person}, int64(0)
 		err := rows.Scan(&e.ID, &at, &e.Agent, &e.Action, &e.Site, &e.Outcome, &e.Reason, &e.Detail, &e.Calls)
@@ -60,7 +65,28 @@ func (db *DB) Events(person string, f Filter) (events []Event, err error) {
 	return events, err
 }
 
-func (f Filter) query(person string) (string, []any) {
+// match is a column and the value that it must have.
+type match struct {
+	column, value string
+	reach         int64 // how far back its newest few thousand rows go; 0 if it has no more
+}
+
+// rarestFirst orders a filter's columns by a short look at each one's index, since the planner has no statistics.
+func (db *DB) rarestFirst(f Filter) ([]match, error) {
+	matches := slices.DeleteFunc([]match{
+		{"reason", f.Reason, 0}, {"site", f.Site, 0}, {"agent", f.Agent, 0}, {"outcome", f.Outcome, 0}, {"action", f.Action, 0},
+	}, func(m match) bool { return m.value == "" })
+	for i := 0; i < len(matches) && len(matches) > 1; i++ {
+		m := &matches[i]
+		if _, err := db.Row(`SELECT id FROM audit WHERE `+m.column+` = $1 ORDER BY id DESC LIMIT 1 OFFSET 5000`, m.value).Scan(&m.reach); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.reach, b.reach) })
+	return matches, nil
+}
+
+func (f Filter) query(person string, matches []match) (string, []any) {
 	var q strings.Builder
 	args := []any{person}
 	q.WriteString(`SELECT id, at, agent, action, site, outcome, reason, detail, calls FROM audit WHERE person = $1`)
@@ -70,13 +96,11 @@ func (f Filter) query(person string) (string, []any) {
 			fmt.Fprintf(&q, clause, len(args))
 		}
 	}
-	// Only the first of these that is set may use its index. They are in the order of how few rows each tends to match.
+	// Only the first may use its index.
 	unindexed := ""
-	for _, column := range [][2]string{{"reason", f.Reason}, {"site", f.Site}, {"agent", f.Agent}, {"outcome", f.Outcome}, {"action", f.Action}} {
-		if column[1] != "" {
-			add(true, " AND "+column[0]+unindexed+" = $%d", column[1])
-			unindexed = " || ''"
-		}
+	for _, m := range matches {
+		add(true, " AND "+m.column+unindexed+" = $%d", m.value)
+		unindexed = " || ''"
 	}
 	add(f.After > 0, " AND id > $%d", f.After)
 	add(f.Before > 0, " AND id < $%d", f.Before)

@@ -259,8 +259,12 @@ func TestEveryFilterSeeksAnIndex(t *testing.T) {
 		{Agent: "a"}, {Site: "a"}, {Action: "a"}, {Outcome: "a"}, {Reason: "a"}, {Since: now}, {Until: now}, {Before: 5},
 		{Agent: "a", Site: "a", Since: now, Until: now}, {Site: "a", After: 5, Oldest: true},
 	} {
-		query, args := f.query("p")
-		err := db.Rows("EXPLAIN QUERY PLAN "+query, args, func(rows *sql.Rows) error {
+		matches, err := db.rarestFirst(f)
+		if err != nil {
+			t.Fatal(err)
+		}
+		query, args := f.query("p", matches)
+		err = db.Rows("EXPLAIN QUERY PLAN "+query, args, func(rows *sql.Rows) error {
 			var step string
 			err := rows.Scan(new(int), new(int), new(int), &step)
 			if strings.HasPrefix(step, "SCAN") || strings.Contains(step, "TEMP") {
