@@ -10,9 +10,13 @@ import (
 )
 
 // ByHand opens the login page, pauses at once, and only watches for evidence while
-// a person signs in. It types nothing and presses nothing, and so needs no Keys.
+// a person signs in. It types nothing and presses nothing, and so needs Pause but no Keys.
 func (room *Room) ByHand(ctx context.Context, job Job) (Report, error) {
-	job.Keys = noKeys{}
+	handOver := job.Pause
+	job.Keys, job.Pause = noKeys{}, func(reason outcome.Reason, t *Takeover) error {
+		t.byHand = true
+		return handOver(reason, t)
+	}
 	return room.do(ctx, job, func(ctx context.Context, r *run) error {
 		if err := r.open(ctx, r.job.Site.LoginURL); err != nil {
 			return err

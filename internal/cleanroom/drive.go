@@ -1,11 +1,10 @@
 package cleanroom
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
-	"slices"
 	"unicode/utf8"
 
 	"usher/internal/cdp"
@@ -16,29 +15,10 @@ import (
 
 // Driver is one person's mouse and keyboard on a paused run's front tab. What they
 // put into a password field is withheld from the session, as a stored secret is.
-// It is not safe for concurrent use.
-type Driver struct {
-	takeover *Takeover
-	drafts   map[draftKey]draft
-}
-
-type draftKey struct {
-	document *page.Document
-	field    int
-}
-
-// draft is a field's value so far. The next replaces it, since a password's
-// first letters would be found in any cookie.
-type draft struct {
-	value secret.Value
-	long  bool // enough to be a password
-	final bool // it may have been sent, or is a secret that the run knew already
-}
-
-const shortestPassword = 4
+type Driver struct{ takeover *Takeover }
 
 // Drive returns a driver for the run.
-func (t *Takeover) Drive() *Driver { return &Driver{t, map[draftKey]draft{}} }
+func (t *Takeover) Drive() Driver { return Driver{t} }
 
 // Mouse is an event as Input.dispatchMouseEvent takes it.
 type Mouse struct {
@@ -53,7 +33,7 @@ type Mouse struct {
 }
 
 // Point moves the mouse, or works its wheel or its left button. The middle one would paste what another run selected.
-func (d *Driver) Point(ctx context.Context, m Mouse) error {
+func (d Driver) Point(ctx context.Context, m Mouse) error {
 	tab, button := d.takeover.Page(), "none"
 	clicks := m.Type == "mousePressed" || m.Type == "mouseReleased"
 	if m.Buttons &= 1; clicks || m.Buttons != 0 {
@@ -76,7 +56,7 @@ func (d *Driver) Point(ctx context.Context, m Mouse) error {
 }
 
 // Press sends a key or a chord; see [page.Page.Press].
-func (d *Driver) Press(ctx context.Context, chord string) error {
+func (d Driver) Press(ctx context.Context, chord string) error {
 	tab, text := d.takeover.Page(), ""
 	if utf8.RuneCountInString(chord) == 1 {
 		text = chord
@@ -88,7 +68,7 @@ func (d *Driver) Press(ctx context.Context, chord string) error {
 }
 
 // Paste puts text in place of the selection.
-func (d *Driver) Paste(ctx context.Context, text string) error {
+func (d Driver) Paste(ctx context.Context, text string) error {
 	tab := d.takeover.Page()
 	if err := d.withhold(ctx, tab, text, false); err != nil {
 		return err
@@ -97,7 +77,7 @@ func (d *Driver) Paste(ctx context.Context, text string) error {
 }
 
 // Back closes a popup, or else goes back a page.
-func (d *Driver) Back(ctx context.Context) error {
+func (d Driver) Back(ctx context.Context) error {
 	tab := d.takeover.Page()
 	if tab != d.takeover.cell.main {
 		return tab.Session.Call(ctx, "Page.close", nil, nil)
@@ -105,18 +85,22 @@ func (d *Driver) Back(ctx context.Context) error {
 	return tab.Session.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "history.back()"}, nil)
 }
 
-// Open loads a web address, such as a link that the site has mailed. It ends on a session only at the site's own hosts.
-func (d *Driver) Open(ctx context.Context, address string) error {
+// Open loads a web address, such as a link that the site has mailed. A run that
+// types secrets refuses, since it may open only what the site's policy names.
+func (d Driver) Open(ctx context.Context, address string) error {
+	if !d.takeover.byHand {
+		return errors.New("only a sign-in by hand can go to another address")
+	}
 	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("give a whole address, starting with https://")
 	}
 	return d.takeover.cell.main.Navigate(ctx, address)
 }
 
-var readTyped = fmt.Sprintf("text => { self.usherTyped ??= (() => { %s return usherTyped; })(); return usherTyped.after(text); }", web.Script("typed"))
+var readTyped = "(text, hide) => { self.usherTyped ??= (() => {" + web.Script("typed") + "return usherTyped; })(); return usherTyped.after(text, hide); }"
 
 // withhold notes what the tab's password fields will hold once text is typed. If it fails, nothing may be typed.
-func (d *Driver) withhold(ctx context.Context, tab *page.Page, text string, maySend bool) error {
+func (d Driver) withhold(ctx context.Context, tab *page.Page, text string, maySend bool) error {
 	for _, f := range tab.Frames() {
 		document := f.Current()
 		if document == nil {
@@ -129,35 +113,54 @@ func (d *Driver) withhold(ctx context.Context, tab *page.Page, text string, mayS
 		if text != "" {
 			err = document.Call(ctx, "() => usherDom.active() instanceof HTMLInputElement && document.hasFocus()", &focused)
 		}
-		if err == nil && focused {
-			err = document.Call(ctx, readTyped, &values, text)
-		} else if err == nil {
-			err = document.Call(ctx, readTyped, &values, "")
+		told := ""
+		if focused {
+			told = text
+		}
+		if err == nil {
+			err = document.Call(ctx, readTyped, &values, told, !d.takeover.byHand)
 		}
 		if err != nil && !errors.Is(err, page.ErrGone) {
 			return errors.New("the page is not answering; try again")
 		}
 		for i, value := range values {
-			d.revise(draftKey{document, i}, value, maySend)
+			d.takeover.typed.revise(draftKey{document, i}, value, maySend)
 		}
 	}
 	return nil
 }
 
-func (d *Driver) revise(key draftKey, value string, maySend bool) {
-	typed := d.takeover.typed
-	now := draft{value: secret.New([]byte(value)), long: utf8.RuneCountInString(value) >= shortestPassword}
-	old := d.drafts[key]
-	typed.mu.Lock()
-	defer typed.mu.Unlock()
-	// A field that is suddenly empty may have been sent by the page itself.
-	if !old.final && (value != "" || !old.long) {
-		typed.all = slices.DeleteFunc(typed.all, old.value.Equal)
+// draftKey names a password field that a person types into.
+type draftKey struct {
+	document *page.Document
+	field    int
+}
+
+// shortestPassword keeps a slip of the finger from being withheld for good.
+const shortestPassword = 4
+
+// revise holds a field's value as a draft that the next one replaces, since a password's
+// first letters would be found in any cookie. A value that may have been sent is kept.
+func (t *typedSecrets) revise(key draftKey, value string, maySend bool) {
+	now := secret.New([]byte(value))
+	t.mu.Lock()
+	old := t.drafts[key]
+	if t.drafts == nil {
+		t.drafts = map[draftKey]secret.Value{}
 	}
-	known := slices.ContainsFunc(typed.all, now.value.Equal)
-	if !known && value != "" {
-		typed.all = append(typed.all, now.value)
+	if t.drafts[key] = now; now.IsZero() {
+		delete(t.drafts, key)
 	}
-	now.final = known || maySend && now.long
-	d.drafts[key] = now
+	t.mu.Unlock()
+	old.Use(func(before []byte) {
+		// A page may send a field by itself, and then clear it.
+		grown := bytes.HasPrefix([]byte(value), before)
+		rubbedOut := bytes.HasPrefix(before, []byte(value)) && utf8.RuneCount(before) == utf8.RuneCountInString(value)+1
+		if utf8.RuneCount(before) >= shortestPassword && !grown && !rubbedOut {
+			t.add(old)
+		}
+	})
+	if maySend && utf8.RuneCountInString(value) >= shortestPassword {
+		t.add(now)
+	}
 }

@@ -20,6 +20,8 @@ type Takeover struct {
 	cell  *cell
 	typed *typedSecrets
 	done  chan struct{}
+	// byHand is set if the run types no secret of its own.
+	byHand bool
 
 	mu      sync.Mutex
 	reason  outcome.Reason

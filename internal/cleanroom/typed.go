@@ -1,6 +1,7 @@
 package cleanroom
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -11,6 +12,8 @@ import (
 type typedSecrets struct {
 	mu  sync.Mutex
 	all []secret.Value
+	// drafts are what a person has in password fields now.
+	drafts map[draftKey]secret.Value
 }
 
 func (t *typedSecrets) add(v secret.Value) {
@@ -24,7 +27,7 @@ func (t *typedSecrets) add(v secret.Value) {
 func (t *typedSecrets) list() []secret.Value {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Clone(t.all)
+	return slices.AppendSeq(slices.Clone(t.all), maps.Values(t.drafts))
 }
 
 // heldBy reports whether text holds one of them, plain or encoded. It is only

@@ -57,7 +57,7 @@ type input struct {
 	Back  bool             `json:"back"`
 }
 
-func (in input) apply(ctx context.Context, d *cleanroom.Driver) error {
+func (in input) apply(ctx context.Context, d cleanroom.Driver) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	switch {

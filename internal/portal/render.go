@@ -20,7 +20,7 @@ var pageFiles embed.FS
 // pages are parsed on first use, so that no other command pays for them.
 var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"ago":     func(t time.Time) string { return owner.Roughly(time.Since(t)) + " ago" },
+		"ago":     ago,
 		"until":   func(t time.Time) string { return owner.Roughly(time.Until(t)) },
 		"stamp":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"plain":   owner.Plain,

@@ -40,6 +40,7 @@ func (c *call) sitesPage() error {
 	shown, more := mostNotable(slices.DeleteFunc(sites, func(s owner.SiteInfo) bool {
 		return !strings.Contains(strings.ToLower(s.ID+" "+s.URL+" "+s.Username), strings.ToLower(search))
 	}), mostSites)
+	slices.SortFunc(shown, func(a, b owner.SiteInfo) int { return strings.Compare(a.ID, b.ID) })
 	return c.show("sites", data{"Sites": shown, "More": more, "Total": total, "Search": search})
 }
 

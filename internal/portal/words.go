@@ -34,11 +34,18 @@ func badgeOf(state string) badge { return badge{state, tones[state]} }
 
 func stateBadge(state string) badge { return cmp.Or(badges[state], badgeOf(state)) }
 
+func ago(t time.Time) string {
+	if time.Since(t) < time.Minute {
+		return "just now"
+	}
+	return owner.Roughly(time.Since(t)) + " ago"
+}
+
 func lastOutcome(last *access.Last) string {
 	if last == nil {
 		return "Not used yet"
 	}
-	when := owner.Roughly(time.Since(last.At)) + " ago"
+	when := ago(last.At)
 	switch {
 	case last.Reason != "" && last.Step != "":
 		return "Failed " + when + " at " + last.Step + ": " + cmp.Or(last.Why, string(last.Reason))

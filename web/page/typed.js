@@ -12,15 +12,17 @@ var usherTyped = (() => {
    * The value of each such field once text has been typed, in an order that only grows.
    * Asking first matters, since a page may send and clear a field at its last character.
    * @param {string} text
+   * @param {boolean} hide keeps "show password" from showing one that came from the vault
    * @returns {string[]}
    */
-  function after(text) {
+  function after(text, hide) {
     for (const el of usherDom.all('input')) {
       if (el instanceof HTMLInputElement && masked(el)) fields.add(el);
     }
     const focused = usherDom.active();
     const values = [''];
     for (const el of fields) {
+      if (hide) el.style.setProperty('-webkit-text-security', 'disc', 'important');
       let value = el.value;
       if (text && el === focused) {
         value = value.slice(0, el.selectionStart ?? value.length) + text + value.slice(el.selectionEnd ?? value.length);
