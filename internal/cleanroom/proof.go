@@ -133,6 +133,7 @@ func (r *run) proveByPage(ctx context.Context, session *Session, look *probe.Loo
 		both.Go(func() { anonymous, _, anonymousErr = r.visit(ctx, tried, session.Hosts, page.State{}) })
 		signedIn, after, err := r.visit(ctx, tried, session.Hosts, session.State)
 		both.Wait()
+		r.note("%s, loaded again, is %v with the session and %v without", r.shown(address), signedIn, anonymous)
 		if err != nil || anonymousErr != nil {
 			return false, context.Cause(ctx)
 		}

@@ -40,7 +40,7 @@ func (l Look) Resembles(other Look) bool {
 			shared++
 		}
 	}
-	return shared*10 >= len(words)*7
+	return shared*10 >= len(words)*6
 }
 
 const (
@@ -49,7 +49,8 @@ const (
 	// Grace is how long a page gets to act on the last answer that it had.
 	Grace = 200 * time.Millisecond
 	// lateDraw is how long a page that shows neither look may still be drawing itself.
-	lateDraw = 3 * time.Second
+	lateDraw     = 3 * time.Second
+	longestVisit = 20 * time.Second
 	// LookAgain catches changes that no event reports, such as inside an unseen shadow root.
 	LookAgain = 250 * time.Millisecond
 )
@@ -61,7 +62,7 @@ func (l Look) Visit(ctx context.Context, p *page.Page, s *site.Site, hosts site.
 		return Down, err
 	}
 	began := time.Now()
-	steady, since := Unclear, began
+	steady, since, text := Unclear, began, ""
 	for {
 		changed := p.Changed()
 		tab, err := view.Of(ctx, p, view.Hints{})
@@ -72,14 +73,15 @@ func (l Look) Visit(ctx context.Context, p *page.Page, s *site.Site, hosts site.
 		if err == nil {
 			seen := LookOf(l.URL, tab, s.Username)
 			verdict, certain := l.judge(tab, seen, hosts)
-			if verdict != steady || tab.Waiting(LongPoll) {
+			if verdict != steady || tab.Waiting(LongPoll) || verdict == Unclear && seen.Text != text {
 				steady, since = verdict, time.Now()
 			}
+			text = seen.Text
 			limit := Grace
 			if verdict == Unclear || verdict == Refused {
 				limit = lateDraw
 			}
-			if certain || time.Since(since) >= limit || time.Since(began) > 4*lateDraw {
+			if certain || time.Since(since) >= limit || time.Since(began) > longestVisit {
 				return verdict, nil
 			}
 			wait = min(wait, limit-time.Since(since))

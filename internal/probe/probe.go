@@ -29,6 +29,10 @@ const (
 	Refused // a bot check, which says nothing about the session either
 )
 
+func (v Verdict) String() string {
+	return [...]string{"unclear", "signed in", "signed out", "down", "refused"}[v]
+}
+
 // Probe is the learned difference.
 type Probe struct {
 	// URL is empty if only a page can tell.

@@ -62,7 +62,7 @@ func TestRotationIsToldFromRewriting(t *testing.T) {
 		length int
 		want   bool
 	}{
-		"a session's handle":    {"sessionid", 32, true},
+		"a session's handle":    {"acme", 32, true},
 		"a refresh token":       {"refresh_token", 400, true},
 		"a self-contained one":  {"_app_session", 400, false},
 		"a token against CSRF":  {"csrf_token", 32, false},

@@ -9,19 +9,21 @@ import (
 
 var (
 	refreshName = regexp.MustCompile(`(?i)refresh[^\t]*$`)
-	sessionName = regexp.MustCompile(`(?i)(sess|sid|auth|token|refresh|\brt\b)[^\t]*$`)
-	forgeryName = regexp.MustCompile(`(?i)csrf|xsrf|forgery|verification`)
+	// These change with use and hold no session.
+	passingName = regexp.MustCompile(`(?i)csrf|xsrf|forgery|verification|flash|message|route|affinity|balanc|sticky|last|time|visit|trace|nonce|redirect`)
 )
 
 // longestHandle tells a key to a row on the server from a signed record that holds
 // the session itself. Sites rewrite the latter all the time, and old copies still work.
 const longestHandle = 100
 
+const hiddenCookie = "HttpOnly\t"
+
 func credentials(state *page.State) map[string]string {
 	held := values(state)
 	for _, c := range state.Cookies {
 		if c.HTTPOnly && len(c.Value) >= shortestToken {
-			held["cookie\t"+c.Name] = c.Value
+			held[hiddenCookie+c.Name] = c.Value
 		}
 	}
 	return held
@@ -41,10 +43,10 @@ func HasRefreshToken(state page.State) bool {
 func Rotated(before, after page.State) bool {
 	now := credentials(&after)
 	for place, old := range credentials(&before) {
-		if now[place] == "" || now[place] == old || forgeryName.MatchString(place) {
+		if now[place] == "" || now[place] == old || passingName.MatchString(place) {
 			continue
 		}
-		handle := strings.HasPrefix(place, "cookie\t") && sessionName.MatchString(place) && len(old) <= longestHandle
+		handle := strings.HasPrefix(place, hiddenCookie) && len(old) <= longestHandle
 		if handle || refreshName.MatchString(place) {
 			return true
 		}

@@ -200,5 +200,9 @@ func (t *Tab) Waiting(patience time.Duration) bool {
 	if !t.Top().State.Parsed || now.Navigating || now.Loader != t.Top().State.Loader {
 		return true
 	}
-	return slices.ContainsFunc(t.Page.InFlight(), func(r page.Request) bool { return !r.Polls && time.Since(r.Started) < patience })
+	return slices.ContainsFunc(t.Page.InFlight(), func(r page.Request) bool {
+		// The page's own script is never a long poll, and a large one is slow.
+		own := r.Type == "Script" && strings.HasPrefix(r.URL, t.Top().Origin+"/")
+		return own && time.Since(r.Started) < 5*patience || !r.Polls && time.Since(r.Started) < patience
+	})
 }
