@@ -91,7 +91,7 @@ func TestHops(t *testing.T) {
 		defer door.Close()
 		body, speak := io.Pipe()
 		defer speak.Close()
-		go fmt.Fprintln(speak, "one") //nolint:errcheck // The answer shows it.
+		go fmt.Fprintln(speak, "one")
 		answer, err := http.Post(door.URL+"/echo", "", body)
 		if err != nil {
 			t.Fatal(err)

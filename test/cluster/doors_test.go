@@ -122,7 +122,7 @@ func TestEveryDoorOpensAtEveryReplica(t *testing.T) {
 			HTTPHeader: http.Header{"Origin": {origin}, "Usher-Visit": {signedIn.Token}}, Subprotocols: []string{"usher"},
 		})
 		must(t, err)
-		defer view.CloseNow()
+		defer view.CloseNow() //nolint:errcheck // The test is over.
 		view.SetReadLimit(-1)
 		for frame := []byte{}; len(frame) < 1000; must(t, err) { // a picture
 			_, frame, err = view.Read(ctx)
@@ -156,7 +156,7 @@ func TestEveryDoorOpensAtEveryReplica(t *testing.T) {
 		defer cancel()
 		node, _, err := websocket.Dial(ctx, "ws://"+others[0].Addr()+"/socket/websocket?vsn=2.0.0&token="+addNode(m.admin, "desk"), nil) //nolint:bodyclose // Dial closes it.
 		must(t, err)
-		defer node.CloseNow()
+		defer node.CloseNow() //nolint:errcheck // The test is over.
 		say := func(frame, await string) {
 			must(t, node.Write(ctx, websocket.MessageText, []byte(frame)))
 			for got := []byte{}; !bytes.Contains(got, []byte(await)); must(t, err) {
