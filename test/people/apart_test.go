@@ -149,7 +149,8 @@ func TestNoPersonReachesAnothersRows(t *testing.T) {
 
 	for _, id := range ids {
 		for _, got := range bob.sweep(routes, id) {
-			if strings.Contains(got, private) || strings.Contains(got, hostOf(s)) {
+			// The People page lists the addresses that admins have opened.
+			if strings.Contains(got, private) || strings.Contains(got, hostOf(s)) && !strings.HasPrefix(got, "GET /people ") {
 				t.Errorf("naming %s, bob was shown something of ada's: %.600s", id, got)
 			}
 		}

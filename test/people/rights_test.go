@@ -1,6 +1,7 @@
 package people_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -127,14 +129,23 @@ func TestRemovingAPerson(t *testing.T) {
 		check(t, err)
 		sockets = append(sockets, conn)
 	}
+	check(t, sockets[1].Write(t.Context(), websocket.MessageText, []byte(`["1","1","work:w","phx_join",{"agent_name":"laptop"}]`)))
+	if _, reply, err := sockets[1].Read(t.Context()); !strings.Contains(string(reply), `"ok"`) {
+		t.Fatalf("her node cannot join: %s %v", reply, err)
+	}
 
 	u.Run("person", "rm", "ada")
 	if herBrowser[0].Alive() {
 		t.Error("her browser outlived the command")
 	}
-	for _, conn := range sockets {
+	soon, cancel := context.WithTimeout(t.Context(), 30*time.Second) // before a silent socket would be closed anyway
+	defer cancel()
+	for i, conn := range sockets {
 		for err := error(nil); err == nil; {
-			_, _, err = conn.Read(t.Context())
+			_, _, err = conn.Read(soon)
+		}
+		if soon.Err() != nil {
+			t.Fatalf("socket %d is still open", i)
 		}
 	}
 	his.Want("ok", "browser_navigate", blank)
