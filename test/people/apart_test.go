@@ -19,6 +19,7 @@ import (
 )
 
 // routeTable reads every pattern out of the source, so that a new route is tried without being listed here.
+// Those of package hosted need a device and a session, and its TestNobodyReachesAnothersRows tries them.
 func routeTable(t *testing.T) (routes []string) {
 	pattern := regexp.MustCompile(`"((?:GET|POST|PUT|PATCH|DELETE) /[^" ]*)"|Handle(?:Func)?\("(/[^"]+)"`)
 	for _, door := range []string{"server", "portal", "bus", "gate", "tools", "audio"} {
