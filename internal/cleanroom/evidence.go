@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 
+	"usher/internal/browser"
 	"usher/internal/outcome"
 	"usher/internal/page"
 	"usher/internal/probe"
@@ -22,6 +24,7 @@ type proofState struct {
 	reloadAsks bool
 	// leftBehind is set if some of the app's state could not be handed over.
 	leftBehind bool
+	nameOnly   bool
 }
 
 // conclude seeks evidence on a page that asks for nothing. It returns errDone if
@@ -115,6 +118,7 @@ func (r *run) prove(ctx context.Context, tab *view.Tab, hosts site.Hosts, look p
 	moment := tab.Top().State.Loader + look.URL + latest(at.stored, at.answered).String()
 	settled := r.quiet(tab, 0) && (look.SignOut || look.Named || r.quiet(tab, probe.Grace/2))
 	if proof.asked == moment && (!settled || proof.visited == moment+look.Text) {
+		look.Named = look.Named && !proof.nameOnly
 		return r.unproved(tab, look, proof.visited == moment+look.Text)
 	}
 	session, err := r.newSession(ctx, tab, hosts, look)
@@ -124,17 +128,24 @@ func (r *run) prove(ctx context.Context, tab *view.Tab, hosts site.Hosts, look p
 	state := session.State
 	whole := !slices.ContainsFunc(state.Origins, func(o page.OriginState) bool { return o.Unportable })
 	proof.leftBehind = proof.leftBehind || !whole
+	// A page may greet a visitor whom it has not let in, from a cookie that holds only the name.
+	proof.nameOnly = len(state.Origins) == 0 && !slices.ContainsFunc(state.Cookies, func(c browser.Cookie) bool {
+		return !strings.EqualFold(string(unpercent([]byte(c.Value))), r.job.Account.Username)
+	}) && len(state.Cookies) > 0
+	doubtful := proof.nameOnly || tab.Invites()
 	// A page that still invites a sign-in has more to prove than a cookie can.
 	proved := false
 	if proof.asked != moment && whole && (!tab.Invites() || look.Named) {
 		var addresses []string
 		addresses, session.Probe.Tokens = r.candidates(session, look)
-		proved = r.proveByRequest(ctx, session, addresses)
+		proved = r.proveByRequest(ctx, session, addresses) && (session.Probe.Firm() || !doubtful)
 	}
 	proof.asked = moment
 	if !proved && settled {
 		proof.visited = moment + look.Text
-		if proved, err = r.proveByPage(ctx, session, &look); err != nil {
+		if proof.nameOnly {
+			look.Named = false
+		} else if proved, err = r.proveByPage(ctx, session, &look); err != nil {
 			return err
 		}
 	}

@@ -63,6 +63,17 @@ func TestOddSites(t *testing.T) {
 		"a home page that speaks of a lock": {"filled", func(s *fixture.Site) {
 			s.Handle("GET /home", private(s, `<p>One user account is locked.</p><input type=email><button>Continue</button><a href=/logout>Sign out</a>`))
 		}},
+		"a choice of second factors": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
+			halfWay(s, "/step", `<h1>Verify it is you</h1><a href=/sms>Text message</a> <a href=/logout>Cancel</a>`)
+		}},
+		"a greeting from a cookie": {"rejected/no_success_signal", func(s *fixture.Site) {
+			s.Handle("GET /login", page(`<form method=post action=/try><input name=u><input type=password name=p><button>Sign in</button></form>`))
+			s.Handle("POST /try", func(w http.ResponseWriter, r *http.Request) {
+				http.SetCookie(w, &http.Cookie{Name: "last", Value: r.FormValue("u")})
+				http.Redirect(w, r, "/hello", http.StatusFound)
+			})
+			s.Handle("GET /hello", func(w http.ResponseWriter, r *http.Request) { page("Welcome back " + r.Header.Get("Cookie"))(w, r) })
+		}},
 		"a report of past failures": {"filled", func(s *fixture.Site) {
 			s.Handle("GET /home", private(s, `<h1>Orders</h1><p role=alert>One invalid password since your last visit</p>`))
 		}},

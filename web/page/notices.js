@@ -165,6 +165,7 @@ var usherNotices = (() => {
   function gate() {
     const { scope, words, heading } = page();
     const fields = words.length < 600 ? usherBoxes.live().filter((field) => field.meaning !== 'search') : [];
+    if (words.length < 600 && tells(heading, 'secondStep')) return { boxes: [], button: undefined };
     if (!fields.length || fields.length > 3) return null;
     const button = usherButtons.within(scope).find(({ el, shown }) => tells(shown, 'onward') && visible(el))?.el;
     const renews = fields.some((field) => field.meaning === 'password') && (tells(words, 'expired') || says(heading, 'password'));
