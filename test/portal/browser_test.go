@@ -78,6 +78,7 @@ func careless(t *testing.T) *fixture.Site {
 	s := fixture.Start(t, "named-host")
 	s.LoginURL, s.Secrets = s.URL+"/start", nil
 	s.Handle("GET /start", html(`<body style="background: red"><button style="`+target+`" onclick="window.open('/popup')">Sign in</button>`))
+	s.Handle("GET /long", html(`<body style="margin: 0; background: lime; height: 4000px"><div style="background: blue; height: 200px"></div>`))
 	s.Handle("GET /popup", html(`<body style="background: lime"><form method="post" onsubmit="localStorage.savedPassword = pw.value">
 		<input type="password" name="pw" style="`+target+`" onclick="type = 'text'"></form>`))
 	s.Handle("POST /popup", func(w http.ResponseWriter, r *http.Request) {

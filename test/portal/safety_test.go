@@ -16,6 +16,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"usher/internal/mail/mailtest"
 	"usher/internal/portal"
 	"usher/internal/secret"
 	"usher/internal/store"
@@ -197,6 +198,23 @@ func TestSafety(t *testing.T) {
 		c.confirmed("/sites/pinned/remove")
 		if after := state(); after != before {
 			t.Errorf("undoing left\n%s", after)
+		}
+	})
+
+	t.Run("the mailbox is checked, stored and not shown", func(t *testing.T) {
+		box, err := mailtest.Start()
+		check(t, err)
+		defer box.Close()
+		c, account := signIn(t, u), []string{"host", box.IMAPAddr, "security", "none", "username", box.Username}
+		if got := c.post("/mailbox", append(account, "password", "wrong", "passphrase", harness.Passphrase)...); got.status == http.StatusOK {
+			t.Error("a wrong password was stored")
+		}
+		c.confirmed("/mailbox", append(account, "password", box.Password)...)
+		if page := c.get("/mailbox").body; !strings.Contains(page, box.IMAPAddr) || strings.Contains(page, box.Password) {
+			t.Errorf("the page is %s", page)
+		}
+		if c.confirmed("/mailbox/remove"); strings.Contains(c.get("/mailbox").body, box.IMAPAddr) {
+			t.Error("the mailbox is still there")
 		}
 	})
 

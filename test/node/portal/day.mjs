@@ -70,6 +70,18 @@ async function watching() {
 
 async function byHand() {
   await open("/sites/wiki", "No password");
+  await press("Sign in by hand");
+  await seeColour("red");
+  await page.getByLabel("Address").fill(new URL("/long", input.wiki).href);
+  await page.keyboard.press("Enter");
+  await seeColour("blue");
+  await press("Scroll down");
+  await seeColour("green");
+  await press("Back");
+  await seeColour("red");
+  await press("Cancel", page.locator("main"));
+  await see("The sign-in is cancelled");
+
   await page.setViewportSize(phone);
   await press("Sign in by hand");
   await seeColour("red");
@@ -91,6 +103,13 @@ async function byHand() {
 }
 
 async function sites() {
+  await open("/sites/bank", "Reconnect now");
+  await press("Reconnect now");
+  await follow("Take over");
+  await fill("One-time code", "424242");
+  await press("Send the code");
+  await see(/Reconnected (just now|\w+ ago)/);
+
   await open("/sites", "forge");
   await check("sites");
   await follow("payroll");
@@ -127,6 +146,12 @@ async function sites() {
   await check("import");
   await press("Import");
   await see("Imported 1");
+  const cookies = "# Netscape HTTP Cookie File\nmail.example.test\tFALSE\t/\tTRUE\t4102444800\tsid\tabc\n";
+  await page.getByLabel("File", { exact: true }).setInputFiles({ name: "cookies.txt", mimeType: "text/plain", buffer: Buffer.from(cookies) });
+  await page.getByText("More options").click();
+  await fill(/^Site/, "mail");
+  await press("Import");
+  await see("Imported a session for mail");
 }
 
 async function audit() {
