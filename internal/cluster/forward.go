@@ -71,7 +71,7 @@ func (m *Member) send(w http.ResponseWriter, r *http.Request, home store.Replica
 	defer context.AfterFunc(to.life, cancel)()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	if r.ContentLength < 0 { // a stream may be answered while it lasts
+	if r.ContentLength != 0 { // an answer may begin before the body has ended
 		_ = http.NewResponseController(w).EnableFullDuplex()
 	}
 	out := r.WithContext(ctx)
