@@ -90,6 +90,7 @@ func judge(p *Permit, bound *vault.Binding, slot string, f hostedapi.Fill) error
 		passes bool
 		reason outcome.Reason
 	}{
+		{p.Capture == nil || p.request.Action == Capture, outcome.PolicyDenied}, // using a captured key takes no sign-in
 		{bound.ID == f.BindingID && (typed(p.Site, slot) || typed(p.Holder, slot)), outcome.PolicyDenied},
 		{*f.Generation == *f.CurrentGeneration, outcome.GenerationStale},
 		{at(f.TabOrigin, mayShow), outcome.OriginNotAllowed},

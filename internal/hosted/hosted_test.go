@@ -41,11 +41,16 @@ func TestAGrantGivesItsSecretOnce(t *testing.T) {
 }
 
 func TestOfAHundredRacingConsumesOneWins(t *testing.T) {
-	w := newWorld(t)
-	grant, start := w.grant(), make(chan struct{})
+	t.Run("one server", func(t *testing.T) { race(t, newWorld(t)) })
+	t.Run("three replicas", func(t *testing.T) { race(t, onReplicas(t)...) })
+}
+
+func race(t *testing.T, replicas ...*world) {
+	grant, start := replicas[0].grant(), make(chan struct{})
 	var won, lost atomic.Int32
 	var racers sync.WaitGroup
-	for range 100 {
+	for i := range 100 {
+		w := replicas[i%len(replicas)]
 		racers.Go(func() {
 			<-start
 			if got := w.consume(w.person, grant, 0); got.Body.String() == password {
@@ -83,6 +88,8 @@ func TestFillChecks(t *testing.T) {
 		{"form_path", "/settings", "form_fingerprint_drift"},
 		{"field_names", []string{"user"}, "form_fingerprint_drift"},
 		{"current_generation", 1, "generation_stale"},
+		{"usher_use", object{"action": "http_request", "id": "key"}, "policy_denied"},
+		{"usher_use", object{"action": "browse"}, "policy_denied"},
 		{"usher_slot", "passkey", "policy_denied"},
 		{"usher_slot", "api_key", "policy_denied"},
 	} {

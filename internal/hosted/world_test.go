@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -14,8 +15,12 @@ import (
 	"usher/internal/hosted"
 	"usher/internal/owner"
 	"usher/internal/owner/ownertest"
+	"usher/internal/seal"
 	"usher/internal/secret"
 	"usher/internal/site"
+	"usher/internal/vault"
+	"usher/internal/vault/local"
+	"usher/test/postgres"
 )
 
 // The tests spell the wire out, so that they hold package hostedapi to it.
@@ -39,10 +44,36 @@ type world struct {
 	person, agent, agentID, device, deviceID, binding, session, sessionID string
 }
 
-func newWorld(t *testing.T) *world {
-	w := &world{T: t, Owner: ownertest.New(t), mux: http.NewServeMux()}
+func TestMain(m *testing.M) { os.Exit(postgres.Main{M: m}.Run()) }
+
+func newWorld(t *testing.T) *world { return (&world{T: t}).servedBy(ownertest.New(t)).furnish() }
+
+func (w world) servedBy(o *owner.Owner) *world {
+	w.Owner, w.mux = o, http.NewServeMux()
 	hosted.Mount(w.mux, w.Access, slog.Default())
-	return w.furnish()
+	return &w
+}
+
+// onReplicas returns one world as three replicas see it, which share nothing but PostgreSQL.
+func onReplicas(t *testing.T) (all []*world) {
+	url, passphrase := postgres.Database(t), secret.New([]byte("p"))
+	for i := range 3 {
+		v, err := vault.OpenShared(t.Context(), url)
+		check(t, err)
+		if i == 0 {
+			check(t, v.Create(t.Context(), passphrase, seal.Cheap))
+		}
+		check(t, v.Unlock(passphrase))
+		a, err := access.New(v, local.New(v), access.Options{})
+		check(t, err)
+		t.Cleanup(func() { check(t, a.Close()) })
+		if o := owner.New(a, a.CatchUp); i == 0 {
+			all = append(all, (&world{T: t}).servedBy(o).furnish())
+		} else {
+			all = append(all, all[0].servedBy(o))
+		}
+	}
+	return all
 }
 
 // neighbour is another person on the same server.
@@ -55,7 +86,8 @@ func (w *world) neighbour() *world {
 func (w *world) furnish() *world {
 	hosts, err := site.ParseHosts([]string{".forge.invalid", "other.invalid", "idp.invalid"})
 	check(w.T, err)
-	forge := site.Site{ID: "forge", LoginURL: "https://forge.invalid/login", Username: "ada", Hosts: hosts[:2], SSOHosts: hosts[2:]}
+	forge := site.Site{ID: "forge", LoginURL: "https://forge.invalid/login", Username: "ada", Hosts: hosts[:2], SSOHosts: hosts[2:],
+		Captures: []site.Capture{{ID: "key", URL: "https://forge.invalid/keys", Value: site.Value{Selector: "#key"}}}}
 	check(w.T, w.AddSite(w.Context(), forge, secret.New([]byte(password))))
 	agent, token, err := w.AddAgent(w.Context(), owner.NewAgent{Name: "bot", Sites: []string{"forge"}})
 	check(w.T, err)
