@@ -225,7 +225,9 @@ func TestSafety(t *testing.T) {
 
 	t.Run("the log stays text", func(t *testing.T) {
 		const detail = "=cmd|<script>alert(1)</script>\u202e"
-		check(t, v.DB.Write(t.Context(), func(tx *store.Tx) error { return tx.Log(store.Event{Person: v.Person(), Action: "odd", Detail: detail}) }))
+		check(t, v.DB.Write(t.Context(), func(tx *store.Tx) error {
+			return tx.Log(store.Event{Person: v.Person(), Action: "odd", Detail: detail})
+		}))
 		c := signIn(t, u)
 		rows, err := csv.NewReader(strings.NewReader(c.get("/audit.csv?action=odd").body)).ReadAll()
 		if err != nil || len(rows) != 2 || rows[1][7] != `'=cmd|<script>alert(1)</script>\u202e` {
