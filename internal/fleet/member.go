@@ -106,7 +106,7 @@ func (f *Fleet) Join(caller Caller, name, workKey string, meta Meta, sink Sink) 
 	}
 	m := &Member{Caller: caller, fleet: f, sink: sink}
 	m.Presence = Presence{Name: cmp.Or(name, caller.name()), Meta: meta, WorkKey: workKey, OnlineSince: timestamp(time.Now())}
-	if !validID.MatchString(m.Name) || !validID.MatchString(workKey) || len(Encode(meta)) > maxMeta {
+	if !validID(m.Name) || !validID(workKey) || len(Encode(meta)) > maxMeta {
 		return nil, Refuse(BadRequest, "a name and a work key have up to 200 printable characters, and the rest up to %d bytes", maxMeta)
 	}
 	err := f.mayJoin(caller, m.Name)

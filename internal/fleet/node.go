@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"usher/internal/access"
 	"usher/internal/seal"
@@ -22,7 +23,7 @@ const NodeChanged = "node"
 const tokenPrefix = "nt_"
 
 var (
-	validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@-]{0,63}$`)
+	validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@-]*$`)
 	// suffixed splits the name that one of a node's profiles joins under.
 	suffixed = regexp.MustCompile(`^(.+)-[0-9A-Za-z]{1,16}$`)
 )
@@ -49,7 +50,7 @@ func nodeRow(person, id string) vault.Row {
 
 // AddNode enrols a node and returns its token, which is not kept.
 func AddNode(v *vault.Vault, tx *store.Tx, person, name string) (token string, err error) {
-	if !validName.MatchString(name) || name == everyone || name == controller {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 64 || name == everyone || name == controller {
 		return "", fmt.Errorf("a node cannot be named %q; use up to 64 letters, digits, dots, dashes, _ or @, and not %q", name, everyone)
 	}
 	node := Node{ID: rand.Text(), Person: person, Name: name, Created: time.Now().UTC().Truncate(time.Second)}

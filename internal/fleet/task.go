@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"usher/internal/seal"
 	"usher/internal/store"
@@ -31,9 +32,12 @@ const (
 )
 
 var (
-	validID = regexp.MustCompile(`^[^\pC]{1,200}$`)
-	marked  = regexp.MustCompile(`^\s*\[([A-Za-z]{1,12}\??)[@\]]`)
+	// The length is checked apart: a counted repeat of a Unicode class compiles to megabytes.
+	printable = regexp.MustCompile(`^[^\pC]+$`)
+	marked    = regexp.MustCompile(`^\s*\[([A-Za-z]{1,12}\??)[@\]]`)
 )
+
+func validID(id string) bool { return utf8.RuneCountInString(id) <= 200 && printable.MatchString(id) }
 
 // Request is a task as a master gives it.
 type Request struct {
@@ -128,7 +132,7 @@ func (r Request) check() error {
 		return Refuse(BadRequest, "ids that start with %s are nodes' inboxes; choose another task_id", inboxPrefix)
 	}
 	for _, name := range append([]string{r.ID, r.To, r.Role, r.WorkKey}, r.DependsOn...) {
-		if name != "" && !validID.MatchString(name) {
+		if name != "" && !validID(name) {
 			return Refuse(BadRequest, "an id, name, role or work key has up to 200 printable characters")
 		}
 	}

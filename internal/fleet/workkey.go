@@ -76,7 +76,7 @@ func (f *Fleet) UpdateKey(ctx context.Context, caller Caller, name string, field
 	if name == "" {
 		name = fmt.Sprintf("WK-%x", random(4))
 	}
-	if !validID.MatchString(name) {
+	if !validID(name) {
 		return nil, Refuse(BadRequest, "a work key has up to 200 printable characters")
 	}
 	err = f.write(ctx, func(c *change) error {
