@@ -16,6 +16,8 @@ var usherButtons = (() => {
   const STYLED = ':is([onclick],[tabindex="0"],[type=submit],[class*=btn i],[class*=button i],[class*=submit i],[id*=submit i],[id*=btn i])';
   const PRESSABLE = `${DECLARED},${STYLED}:not(input,select,textarea,form,label,body,svg,svg *)`;
   const NAMING = ['id', 'name', 'class', 'data-testid'];
+  /** A control must score more than this to be taken for the one that sends a form. */
+  const LEAST = 1.4;
 
   /** @type {() => Map<HTMLElement, Button>} */
   const described = usherDom.perLook(() => new Map());
@@ -95,6 +97,7 @@ var usherButtons = (() => {
    * @param {{kind: string, layout: boolean}} options An empty kind weighs signing in and signing up alike.
    */
   function best(buttons, boxes, { kind, layout }) {
+    if (!buttons.length) return { button: null, score: LEAST };
     const [first, last] = [boxes[0], boxes[boxes.length - 1]];
     const order = usherDom.inOrder([first, last, ...buttons.map((b) => b.el)]);
     /** @param {Button} button */
@@ -127,7 +130,7 @@ var usherButtons = (() => {
       return seen || !usherDom.visible(last) ? score : score - 3;
     };
     /** @type {{button: Button | null, score: number}} */
-    let top = { button: null, score: 1.4 };
+    let top = { button: null, score: LEAST };
     for (const button of buttons) {
       const score = weigh(button);
       if (score > top.score) top = { button, score };

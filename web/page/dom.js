@@ -115,8 +115,12 @@ var usherDom = (() => {
     return el !== null;
   }
 
+  /** @param {Node} a @param {Node} b */
+  const byPosition = (a, b) => (position(a, b) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1);
+
   /** Sorts elements into the order in which they are drawn. @template {Element} T @param {T[]} elements @returns {T[]} */
   function inOrder(elements) {
+    if (roots().length === 1) return [...new Set(elements)].sort(byPosition);
     /** @type {Map<Element | null, Element[]>} */
     const below = new Map([[null, []]]);
     for (const el of elements) {
@@ -137,7 +141,7 @@ var usherDom = (() => {
     /** @param {Element | null} el */
     const visit = (el) => {
       if (wanted.has(el)) sorted.push(/** @type {T} */ (el));
-      below.get(el)?.sort((a, b) => (position(a, b) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1)).forEach(visit);
+      below.get(el)?.sort(byPosition).forEach(visit);
     };
     visit(null);
     return sorted;
@@ -207,7 +211,7 @@ var usherDom = (() => {
     let out = '';
     /** @param {Node} at */
     const read = (at) => {
-      if (at instanceof Text) out += at.data.replace(/\s+/g, ' ').replace(out.endsWith(' ') ? /^ / : /^$/, '');
+      if (at instanceof Text) out += (out.endsWith(' ') ? at.data.trimStart() : at.data).replace(/\s+/g, ' ');
       if (!(at instanceof Element)) return;
       const name = tag(at);
       if (UNREAD.has(name) || (at !== node && skipHidden && !drawn(at))) return;

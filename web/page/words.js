@@ -91,6 +91,7 @@ var usherWords = (() => {
 
   const ALTERNATIVE = /(?:[^|(\n]|\((?:[^()]|\([^()]*\))*\))+/g;
   const WIDE = /[\u0370-\u1dff\u1f00-\uffff]/;
+  const WIDE_ALTERNATIVE = /\|[ -'*-{~-\u036f]*[\u0370-\u1dff\u1f00-\uffff][^|()]*(?=\||$)/g;
 
   /**
    * Makes a test for one entry. Compiling it whole pays only once it is much used. Until then each alternative is
@@ -99,27 +100,39 @@ var usherWords = (() => {
    * @param {boolean} wide Whether to keep alternatives that are not in Latin letters.
    */
   function compile(entry, wide) {
-    const spaced = entry.replace(/\n +/g, '\n').replace(/[<>']/g, ' ');
-    const kept = (spaced.match(ALTERNATIVE) ?? []).filter((one) => wide || one.includes('(') || !WIDE.test(one));
-    const sources = plain(kept.join('\n')).split('\n');
-    const pieces = sources.map((one) => (/[([?~\\^$.]/.test(one) ? longestPiece(one) : one));
+    const spaced = entry.replace(/\n +/g, '|').replace(/[<>']/g, ' ');
+    const sources = plain(wide ? spaced : spaced.replace(WIDE_ALTERNATIVE, '')).match(ALTERNATIVE) ?? [];
+    // The text that an alternative starts with is the piece that costs least to find, and rules most of them out.
+    const pieces = sources.join('\n').replace(/(?:[([~\\^$.]|.\?).*/g, '').split('\n');
+    /** @type {string[]} */
+    const longest = [];
     /** @type {RegExp[]} */
     const patterns = [];
-    const pattern = (/** @type {string} */ source) => new RegExp(source.replaceAll('~', '.{0,40}'));
-    let uses = 0;
-    return (/** @type {string} */ folded) => {
-      if (++uses > 60) return (patterns[sources.length] ??= pattern(sources.join('|'))).test(folded);
-      for (let i = 0; i < pieces.length; i++) {
+    /** @type {Map<string, boolean>} */
+    const answers = new Map();
+    /** @param {string} folded */
+    const seek = (folded) => {
+      for (let i = 0, n = pieces.length; i < n; i++) {
         if (!folded.includes(pieces[i])) continue;
-        if (pieces[i] === sources[i] || (patterns[i] ??= pattern(sources[i])).test(folded)) return true;
+        if (pieces[i] === sources[i]) return true;
+        if (folded.includes((pieces[i] = longest[i] ??= longestPiece(sources[i]))) && (patterns[i] ??= pattern(sources[i])).test(folded)) return true;
       }
       return false;
     };
+    return (/** @type {string} */ folded) => {
+      if (answers.size > 60) return (patterns[sources.length] ??= pattern(sources.join('|'))).test(folded);
+      let answer = answers.get(folded);
+      if (answer === undefined) answers.set(folded, (answer = seek(folded)));
+      return answer;
+    };
   }
 
-  /** The longest text that every match of a pattern holds. @param {string} pattern */
-  const longestPiece = (pattern) =>
-    pattern.split(/\((?:[^()]|\([^()]*\))*\)\??|\[.*?\]\??|\\.[*+]?|.\?|[~^$.]/).reduce((a, b) => (b.length > a.length ? b : a));
+  /** @param {string} source */
+  const pattern = (source) => new RegExp(source.replaceAll('~', '.{0,40}'));
+
+  /** The longest text that every match of a pattern holds. @param {string} source */
+  const longestPiece = (source) =>
+    source.split(/\((?:[^()]|\([^()]*\))*\)\??|\[.*?\]\??|\\.[*+]?|.\?|[~^$.]/).reduce((a, b) => (b.length > a.length ? b : a));
 
   /**
    * Makes a test of folded text against any of some entries. An entry is prepared when it is first used.
@@ -133,7 +146,11 @@ var usherWords = (() => {
     return (folded, ...names) => {
       if (folded.length < 2) return false;
       const wide = WIDE.test(folded);
-      return names.some((name) => (tests[Number(wide)][name] ??= compile(vocabulary[name], wide))(folded));
+      const prepared = tests[wide ? 1 : 0];
+      for (let i = 0; i < names.length; i++) {
+        if ((prepared[names[i]] ??= compile(vocabulary[names[i]], wide))(folded)) return true;
+      }
+      return false;
     };
   }
 
