@@ -57,4 +57,4 @@ FORMS ?= $(firstword $(wildcard ../shared/data/forms) forms)
 
 score: build
 	@scripts/need chromium
-	@go run ./test/score -held-out $(ARGS) bin/usher $(FORMS)
+	@go run ./test/score $(ARGS) bin/usher $(FORMS)

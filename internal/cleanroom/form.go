@@ -124,11 +124,13 @@ func (r *run) typeAndSubmit(ctx context.Context, tab *view.Tab, frame *view.Fram
 		return slices.ContainsFunc(filled, func(own view.Field) bool { return own.Ref == f.Ref })
 	})
 	if username := r.job.Account.Username; len(names) > 0 && username != "" {
-		if err := r.fill(ctx, tab, frame, names[0], username); err != nil {
-			return err
+		for _, name := range names { // a few logins ask for it twice
+			if err := r.fill(ctx, tab, frame, name, username); err != nil {
+				return err
+			}
 		}
 		r.note("type the user name")
-		filled = append(filled, names[0])
+		filled = append(filled, names...)
 	} else if len(names) > 0 && !names[0].Filled {
 		return stop(outcome.PolicyDenied, "the site asks for a user name, and the site file has none")
 	}

@@ -79,6 +79,16 @@ func TestFileCountsHiddenFormsButNotDecoys(t *testing.T) {
 	wantLogin(t, must(reader.File(t.Context(), save(t, decoyed))))
 }
 
+func TestFileReadsAHiddenFormAsIfShown(t *testing.T) {
+	byNumber := strings.Replace(loginForm, "name=u", `name=u placeholder="Card number"`, 1)
+	wantLogin(t, must(reader.File(t.Context(), save(t, "<div hidden>"+byNumber+"</div>"))))
+}
+
+func TestFileSavedWithThePasswordShowing(t *testing.T) {
+	showing := strings.Replace(loginForm, "type=password", "id=password placeholder=Password", 1)
+	wantLogin(t, must(reader.File(t.Context(), save(t, showing))))
+}
+
 func TestFileEncodings(t *testing.T) {
 	const label = "Войти"
 	page := strings.Repeat(" ", 2000) + strings.Replace(loginForm, "Log in", label, 1)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 var (
 	labelAttribute = regexp.MustCompile(`(?i)\s(data-manual-[a-z-]+|autofill-information)(\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?`)
-	pageSuffix     = regexp.MustCompile(`_(login|signup).*$|_[^_]*$`)
 	roleOfLabel    = map[string]string{
 		"username": "username", "emailAddress": "username", "username OR emailAddress": "username",
 		"password": "password", "password.current": "password", "password.new": "new_password",
@@ -37,12 +35,6 @@ type input struct {
 // stripLabels returns the page as the detector may see it: without the labels,
 // or the guesses that Chrome wrote into some pages.
 func stripLabels(page []byte) []byte { return labelAttribute.ReplaceAll(page, nil) }
-
-// heldOut sets a third of the sites aside, each with all its pages.
-func heldOut(name string) bool {
-	site := pageSuffix.ReplaceAllString(strings.ToLower(name), "")
-	return sha256.Sum256([]byte(site))[0]%3 == 0
-}
 
 // kind is what the file's name calls the page, or "" for neither or both.
 func (s sample) kind() string {

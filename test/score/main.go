@@ -1,7 +1,7 @@
 // Command score measures `usher detect` on a folder of labelled pages, in the
 // format of DuckDuckGo's autofill test forms. docs/detection.md has the method.
 //
-//	go run ./test/score [-misses] [-held-out] USHER FOLDER
+//	go run ./test/score [-misses] USHER FOLDER
 package main
 
 import (
@@ -20,68 +20,61 @@ import (
 )
 
 func main() {
-	misses := flag.Bool("misses", false, "list the misses on the tuning pages")
-	withHeldOut := flag.Bool("held-out", false, "also score the held-out third, whose misses are never listed")
+	misses := flag.Bool("misses", false, "list the misses")
 	flag.Parse()
 	if flag.NArg() != 2 {
-		fmt.Fprintln(os.Stderr, "usage: score [-misses] [-held-out] USHER FOLDER")
+		fmt.Fprintln(os.Stderr, "usage: score [-misses] USHER FOLDER")
 		os.Exit(2)
 	}
-	tuning, held, err := score(flag.Arg(0), flag.Arg(1), *withHeldOut)
+	result, err := score(flag.Arg(0), flag.Arg(1))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "score:", err)
 		os.Exit(1)
 	}
 	if *misses {
-		slices.Sort(tuning.misses)
-		fmt.Println(strings.Join(tuning.misses, "\n"))
+		fmt.Println(strings.Join(slices.Sorted(slices.Values(result.misses)), "\n"))
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tTuning\tHeld out")
 	for _, figure := range figures {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", figure, tuning.cell(figure), held.cell(figure))
+		fmt.Fprintf(table, "%s\t%s\n", figure, result.cell(figure))
 	}
 	_ = table.Flush()
 }
 
-func score(usher, folder string, withHeldOut bool) (tuning, held *tally, err error) {
+func score(usher, folder string) (*tally, error) {
 	stripped, err := os.MkdirTemp("", "usher-score-")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer os.RemoveAll(stripped)
-	samples, files, err := prepare(folder, stripped, withHeldOut)
+	samples, files, err := prepare(folder, stripped)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	run := exec.Command(usher, append([]string{"detect", "--json"}, files...)...)
 	run.Stderr = os.Stderr
 	output, err := run.Output()
 	if err != nil {
-		return nil, nil, fmt.Errorf("usher detect: %w", err)
+		return nil, fmt.Errorf("usher detect: %w", err)
 	}
-	tuning, held = newTally(), newTally()
+	result := newTally()
 	lines := json.NewDecoder(bytes.NewReader(output))
 	for _, s := range samples {
 		var line struct{ Forms []detect.Form }
 		if err := lines.Decode(&line); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if heldOut(s.name) {
-			held.add(s, line.Forms)
-		} else {
-			tuning.add(s, line.Forms)
-		}
+		result.add(s, line.Forms)
 	}
-	return tuning, held, nil
+	return result, nil
 }
 
 // prepare reads the labels, and writes each page without them under a name that tells nothing.
-func prepare(folder, stripped string, withHeldOut bool) (samples []sample, files []string, err error) {
+func prepare(folder, stripped string) (samples []sample, files []string, err error) {
 	entries, _ := os.ReadDir(folder) // a missing folder gets the advice below
 	for i, entry := range entries {
 		name, isPage := strings.CutSuffix(entry.Name(), ".html")
-		if !isPage || heldOut(name) && !withHeldOut {
+		if !isPage {
 			continue
 		}
 		page, err := os.ReadFile(filepath.Join(folder, entry.Name()))

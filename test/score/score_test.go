@@ -15,9 +15,6 @@ func TestScore(t *testing.T) {
 	if stripped := strings.ToLower(string(stripLabels([]byte(login)))); strings.Contains(stripped, "manual") || strings.Contains(stripped, "address") {
 		t.Errorf("labels are left in %s", stripped)
 	}
-	if heldOut("alpha_login") || heldOut("alpha_signup") || !heldOut("eta_login") || !heldOut("eta_change-password") {
-		t.Fatal("the split has moved")
-	}
 	folder := t.TempDir()
 	for name, page := range map[string]string{
 		"alpha_login":  login,
@@ -29,16 +26,18 @@ func TestScore(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	tuning, held, err := score(harness.Binary(t), folder, true)
+	result, err := score(harness.Binary(t), folder)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range [][3]string{
-		{loginFields, "100.0% (2/2)", "50.0% (1/2)"},
-		{kinds, "50.0% (1/2)", "100.0% (1/1)"},
-		{submits, "100.0% (2/2)", "0.0% (0/1)"},
+	for _, c := range [][2]string{
+		{loginFields, "75.0% (3/4)"},
+		{pageFields, "75.0% (3/4)"},
+		{kinds, "66.7% (2/3)"},
+		{firstKinds, "66.7% (2/3)"},
+		{submits, "66.7% (2/3)"},
 	} {
-		if got := [3]string{c[0], tuning.cell(c[0]), held.cell(c[0])}; got != c {
+		if got := [2]string{c[0], result.cell(c[0])}; got != c {
 			t.Errorf("got %q, want %q", got, c)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 // The figures, in the order in which they are printed.
 const (
 	loginFields = "Identifier and password fields on login forms"
+	pageFields  = "Every labelled identifier and password on login pages"
+	firstKinds  = "The first form listed has the page's kind"
 	kinds       = "Login told from sign-up, pages with a password"
 	allKinds    = "Login told from sign-up, all pages so named"
 	submits     = "Submit buttons on login and sign-up pages"
@@ -19,12 +21,12 @@ const (
 	notDetected = "nothing"
 )
 
-var figures = []string{loginFields, kinds, allKinds, submits, credentials, falseLogins}
+var figures = []string{loginFields, pageFields, kinds, allKinds, firstKinds, submits, credentials, falseLogins}
 
 // aboutSigningIn matches the names of pages that may rightly hold a step of a login.
 var aboutSigningIn = regexp.MustCompile(`login|signup|otp|code|2fa|verification|security`)
 
-// tally counts one part of the set.
+// tally counts the answers for each figure.
 type tally struct {
 	right, total map[string]int
 	misses       []string
@@ -66,6 +68,9 @@ func (t *tally) add(s sample, forms []detect.Form) {
 		t.count(loginFields, s, role == in.role, "input %d is %s, got %s", in.index, in.role, role)
 	}
 	for _, in := range s.inputs {
+		if _, role := found(forms, in); isCredential(in) && s.kind() == "login" {
+			t.count(pageFields, s, role == in.role, "input %d is %s, got %s", in.index, in.role, role)
+		}
 		// The labels seldom say whether a password is new, or whether an address names an account.
 		if _, role := found(forms, in); isCredential(in) && in.label != "emailAddress" {
 			right := role == in.role || isPassword(in) && isPassword(input{role: role})
@@ -96,6 +101,7 @@ func (t *tally) add(s sample, forms []detect.Form) {
 		}
 	}
 	t.count(allKinds, s, form.Kind == s.kind(), "got %s", form.Kind)
+	t.count(firstKinds, s, len(forms) > 0 && forms[0].Kind == s.kind(), "got another kind, or none")
 	if hasPassword {
 		t.count(kinds, s, form.Kind == s.kind(), "got %s", form.Kind)
 	}

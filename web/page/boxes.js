@@ -4,7 +4,7 @@ var usherBoxes = (() => {
   const { fold, says } = usherWords;
 
   /**
-   * @typedef {'password' | 'code' | 'captcha' | 'search' | 'email' | 'handle' | 'phone' | 'name' | 'personal' | 'tenant' | 'number' | ''} Meaning
+   * @typedef {'password' | 'code' | 'captcha' | 'search' | 'email' | 'handle' | 'phone' | 'name' | 'personal' | 'tenant' | 'number' | 'prefix' | ''} Meaning
    * @typedef {object} Field
    * @property {HTMLInputElement} el
    * @property {string} shown What a person reads, folded.
@@ -76,6 +76,7 @@ var usherBoxes = (() => {
     if (el.type === 'email') return 'email';
     if (/\b(cc-|address-|postal-|street-|bday)/.test(auto)) return /cc-number/.test(auto) ? 'number' : 'personal';
     if (says(words, 'captcha')) return 'captcha';
+    if (/ (country|dial|dialing|calling) (code|prefix) /.test(words) || auto.includes('tel-country-code')) return 'prefix';
     const read = meaningOf(shown);
     const identifies = read === 'handle' || (read === 'email' && !says(shown, 'code') && !coded.includes(' otp '));
     if (says(shown, 'search') || (!identifies && says(coded, 'search'))) return 'search';
@@ -137,7 +138,13 @@ var usherBoxes = (() => {
   );
 
   /** Every box, for a saved page whose scripts might have shown any of them. */
-  const saved = () => worthReading(every()).map((el) => describe(el, !inSight(el)));
+  const saved = () => worthReading(every()).map((el) => describe(el, !inSight(el))).map((field) => (unmasked(field) ? { ...field, meaning: /** @type {const} */ ('password') } : field));
+
+  /** Whether a text box is a password box that was saved while it showed its text. @param {Field} field */
+  function unmasked({ el, shown, coded, auto, meaning }) {
+    const named = auto.includes('-password') ? says(shown + coded, 'password') : says(shown, 'password') && says(coded, 'password');
+    return named && !meaning && !/ (hint|question) /.test(shown + coded) && !every().some((box) => box.type === 'password' && box.form === el.form);
+  }
 
   /** @param {HTMLInputElement} el */
   const numeric = (el) => /^(numeric|tel)$/.test(el.inputMode) || /^(number|tel)$/.test(el.type) || /^\^?(\\d|\[0-9\])/.test(el.pattern);

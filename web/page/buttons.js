@@ -16,6 +16,7 @@ var usherButtons = (() => {
   const STYLED = ':is([onclick],[tabindex="0"],[type=submit],[class*=btn i],[class*=button i],[class*=submit i],[id*=submit i],[id*=btn i])';
   const PRESSABLE = `${DECLARED},${STYLED}:not(input,select,textarea,form,label,body,svg,svg *)`;
   const NAMING = ['id', 'name', 'class', 'data-testid'];
+  const ARROW = /[→⇒⇨⟶⮕➔-➿▶►❯›»>↵⏎]|(arrow|chevron)[ _]?(right|forward)?/;
   /** A control must score more than this to be taken for the one that sends a form. */
   const LEAST = 1.4;
 
@@ -56,7 +57,37 @@ var usherButtons = (() => {
       .slice(0, 300)
       .filter((el) => !el.firstElementChild && !usherDom.closest(el, `${DECLARED},label,h1,h2,h3,legend`))
       .map(describe)
-      .filter(({ el, shown }) => shown.length < 32 && (getComputedStyle(el).cursor === 'pointer' || says(shown, 'login', 'next')));
+      .filter(({ el, shown }) => shown.length < 32 && (pointing(el) || says(shown, 'login', 'next')));
+  }
+
+  /** @param {Element} el */
+  const pointing = (el) => getComputedStyle(el).cursor === 'pointer';
+
+  /**
+   * The wordless control after some boxes, such as an arrow, for a form that has no other way to be sent.
+   * One that may show a password or lead elsewhere is passed over, and of several, only an arrow will do.
+   * @param {Element} scope
+   * @param {HTMLInputElement[]} boxes
+   * @returns {HTMLElement | null}
+   */
+  function icon(scope, boxes) {
+    const last = boxes[boxes.length - 1];
+    const starts = (/** @type {HTMLElement} */ el) => pointing(el) && !pointing(usherDom.parent(el) ?? el);
+    const order = usherDom.inOrder([last, ...usherDom.all('div,span,i,img,svg,a,button', scope).slice(0, 300)]);
+    const from = usherDom.box(last);
+    const icons = order.slice(order.indexOf(last) + 1).filter(starts).flatMap((el) => {
+      const { shown, href } = describe(el);
+      const { top, bottom, width } = usherDom.box(el);
+      if (href || /[\p{L}\d]/u.test(shown.replace(ARROW, '')) || top > from.bottom + 150 || bottom < from.top || width > from.width + 100) return [];
+      if (usherDom.closest(el, 'label') || el.querySelector('input') || !usherDom.visible(el)) return [];
+      const parts = [el, ...usherDom.all('*', el).slice(0, 5)];
+      const coded = fold(parts.flatMap((part) => [...NAMING, 'src', 'href', 'data-icon'].map((name) => attr(part, name).slice(0, 120))).join(' '));
+      const drawing = coded + usherDom.text(el, 30);
+      if (sideways({ el, shown: '', coded, href }) || /[×✕✖?←‹]|👁| (left|down|up|prev|info) /u.test(drawing)) return [];
+      const arrow = ARROW.test(drawing) || says(coded, 'login', 'next');
+      return arrow || !overlaps(el, last) ? [{ el, arrow }] : [];
+    });
+    return (icons.find(({ arrow }) => arrow) ?? (icons.length === 1 ? icons[0] : null))?.el ?? null;
   }
 
   /** Whether a control signs in through another party. @param {Button} button */
@@ -147,5 +178,5 @@ var usherButtons = (() => {
   );
   const offersExit = () => exits().length > 0;
 
-  return { exits, offersExit, NATIVE, describe, within, improvised, federated, sideways, sends, best };
+  return { exits, offersExit, NATIVE, describe, within, improvised, icon, federated, sideways, sends, best };
 })();

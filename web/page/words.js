@@ -5,13 +5,13 @@
 var usherWords = (() => {
   const VOCABULARY = {
     login: `<log ?(in|on)|<sign ?(in|on)>|<authenticate|<unlock>
-      iniciar? (la )?sesi|inicio de sesi|<acceder>|<acceso>|<ingres(ar|o)>|<entrar?>|<accedir>|<prisijung|<pieslēg|logi sisse|<acess(ar|o)>|iniciar sessão|<identif[iy](car|cate|ier vous|ez vous)
+      iniciar? (la )?sesi|inicio de sesi|<acceder>|<acceso>|<ingres(ar|o)>|<entrar?>|<accedir>|<prisijung|<pieslēg|logi sisse|daxil ol|<conecteaz|<hyr>|<kirish>|<кіру>|<најав|<пријав|შესვლა|մուտք|লগ ?ইন|log masuk|<acess(ar|o)>|iniciar sessão|<identif[iy](car|cate|ier vous|ez vous)
       <connexion|se connecter|connectez|me connecter|s'identifier|<anmeld|einlogg|<accedi|<accesso>|<inloggen|<aanmelden|<zaloguj|logowani|přihl[aá][sš]
       <logga in|<logg? (inn|ind|på)>|inloggning|innlogging|<kirjaudu|kirjautuminen|innskrá|skrá inn|bejelentkez|<belépés|autentific|conectare|<prijav
       <giriş|oturum aç|войти|<вход>|авториз|увійти|<вхід>|<влез|σύνδεση|είσοδος|الدخول|دخول|ورود|התחבר|כניסה|<היכנס
       लॉग ?इन|लॉगिन|साइन इन|<masuk>|đăng nhập|เข้าสู่ระบบ|ลงชื่อเข้า|ログイン|ログオン|サインイン|로그인|登 ?[录錄入陆]`,
     signup: `<sign ?up|<regist(er|ration)>|<register|<create ~(account|profile|login|<id>)|<join>|(start|begin) ~membership|become a member|new (account|customer|user)|get started|<enrol|start ~trial|open ~account
-      <registr|<reg[ií]st(ar|o|e se)>|crear? ~cuenta|<cadastr|cri(ar|e) ~conta|inscri(re|ption|vez|s)|s'enregistrer|cré(er|ez) ~compte|konto ~(erstellen|anlegen|eröffnen)|<iscriviti|crea ~account
+      <registr|qeydiyyat|cont nou|creează ~cont>|fiók létrehoz|vytvoriť účet|عضویت|নিবন্ধন|<reg[ií]st(ar|o|e se)>|crear? ~cuenta|<cadastr|cri(ar|e) ~conta|inscri(re|ption|vez|s)|s'enregistrer|cré(er|ez) ~compte|konto ~(erstellen|anlegen|eröffnen)|<iscriviti|crea ~account
       account ~maken|rejestr|(załóż|utwórz) konto|zaregistr|vytvořit účet|(skapa|opret|opprett) ~(konto|bruker|bruger)|bli medlem|rekisteröi|luo ~tili|nýskrá|regisztr|înregistr
       kayıt|kaydol|üye ol|hesap oluştur|регистр|создать ~(аккаунт|запись)|реєстр|створити ~(акаунт|запис)|εγγραφή|δημιουργία λογαριασμ|إنشاء حساب|حساب جديد|ثبت نام|הרשמה|הירשם|יצירת חשבון
       साइन अप|पंजीकर|रजिस्टर|खाता बना|<daftar|buat akun|đăng ký|tạo tài khoản|สมัคร|ลงทะเบียน|สร้างบัญชี|新規登録|会員登録|登録する|アカウント.?.?(作成|登録)|가입|계정 만들기|注 ?册|註冊|创建[帐账]|建立帳`,
@@ -50,9 +50,9 @@ var usherWords = (() => {
     current: `<current|<old|<existing|<actual>|<atual>|actuel|ancien|aktuell|<altes>|bisherig|attuale|vecchia|huidig|<oude?>|obecne|<stare>|současné|nuvarande|nuværende|nåværende|nykyinen|mevcut|<eski>|текущ|стар[ыи]|поточн|τρέχ|الحالي|נוכחי|वर्तमान|saat ini|hiện tại|ปัจจุบัน|現在|현재|当前|[旧舊原]密`,
     repeat: `confirm|<repeat|<re ?(type|enter)|<again|<verif|<re ?pass|<conf>|repet|repit|répét|wiederhol|bestätig|conferma|ripeti|herhaal|bevestig|powtórz|potwierd|<znovu|potvr|bekr[äæe]ft|upprepa|gentag|gjenta|uudelleen|vahvista|tekrar|повтор|подтвер|еще раз|підтверд|επιβεβαίωση|تأكيد|אימות|पुष्टि|konfirmasi|ulangi|nhập lại|xác nhận|ยืนยัน|確認|再入力|확인|确认|再次|重复`,
     handle: `user ?(name|id|login|code)|<uname|<usr|<uid>|log ?(in|on) ?(name|id)>|sign ?in name|(screen|account|member) ?name|(member|net|online|access|employee|student|apple) ?id>|<nick|<handle>|identifier|<identity>|<pseudo
-      usu[aá]ri|utilizador|identifiant|utilisateur|benutzer|nutzername|anmeldename|kennung|<utente|gebruiker|użytkownik|uživatel|přihlašovací jméno|användar|bruger|bruker|käyttäjä|notand|felhasználó|utilizator|kullanıcı|логин|пользовател|логін|користувач|потребител|χρήστη
+      usu[aá]ri|korisni[čk]|uporabni|používateľ|vartotoj|lietotāj|kasutaja|корисни|utilizador|identifiant|utilisateur|benutzer|nutzername|anmeldename|kennung|<utente|gebruiker|użytkownik|uživatel|přihlašovací jméno|användar|bruger|bruker|käyttäjä|notand|felhasználó|utilizator|kullanıcı|логин|пользовател|логін|користувач|потребител|χρήστη
       المستخدم|کاربری|משתמש|उपयोगकर्ता|यूज़?र|pengguna|tên (đăng nhập|người dùng|tài khoản)|ผู้ใช้|ユーザ|ログイン ?id|会員 ?id|아이디|사용자|用[户戶]|[账帐帳][号號户戶]|使用者`,
-    who: `<user|<log ?(in|on)|<account|<acct|<member|<customer|<client|<id>|<ident|<principal|<subject>|card ?(number|no)|<cuenta|<conta>|<cpf>|<dni>|<compte|<konto|kunden|<kund|<klient|номер|アカウント|番号|계정`,
+    who: `<user|<log ?(in|on)|<account|<acct|<member|<customer|<client|<id>|<ident|<principal|<subject>|card ?(number|no)|<cuenta|<conta>|<cpf>|<cnpj>|<dni>|<rut>|<nif>|<rfc>|<curp>|cédula|documento|matr[ií]cul|codice fiscale|kimlik|<compte|<konto|kunden|<kund|<klient|номер|アカウント|番号|계정`,
     email: `<e ?mail|mail>|<mail|@|correo|courriel|<posta>|<e ?post|sähköposti|netfang|почт|<пошт|ταχυδρομ|بريد|ایمیل|דוא ל|אימייל|ईमेल|<surel|thư điện tử|อีเมล|メール|이메일|邮[箱件]|郵[箱件]|信箱`,
     phone: `phone|<mobil|<cell|<tel>|<msisdn|tel[eé]fon|téléphone|móvil|celular|portable|<handy|cellulare|puhelin|телефон|τηλέφων|κινητ|هاتف|جوال|טלפון|फ़?ोन|मोबाइल|ponsel|telepon|điện thoại|โทรศัพท์|電話|携帯|전화|휴대폰|手[机機]|电话`,
     given: `(first|given|fore) ?name|<fname|<first>|prénom|vorname|voornaam|<imię|křestní|förnamn|fornavn|etunimi|nama depan|primeiro nome`,

@@ -7,6 +7,7 @@
   const answers = {
     forms: () => forms.map(describe).join('; '),
     first: () => describe(forms[0]),
+    submit: () => forms[0].submit?.id ?? '',
     remember: () => forms[0].remember?.name ?? '',
     terms: () => forms[0].terms.map((el) => el.name).join(' '),
     purposes: () => forms[0].fields.filter((f) => f.purpose).map((f) => `${f.el.name}=${f.purpose}${f.part ? `/${f.part}` : ''}`).join(' '),
