@@ -140,7 +140,7 @@ func serve(cmd *cobra.Command, cfg *config.Config) (err error) {
 
 func newLog(format string) (*slog.Logger, error) {
 	switch format {
-	case "text":
+	case "", "text":
 		return slog.New(slog.NewTextHandler(os.Stderr, nil)), nil
 	case "json":
 		return slog.New(slog.NewJSONHandler(os.Stderr, nil)), nil

@@ -90,7 +90,7 @@ func Load() (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Drain: DefaultDrain, LogFormat: "text"}
+	c := &Config{Drain: DefaultDrain}
 	path := filepath.Join(home, "config.yaml")
 	if err := c.read(path); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -128,10 +128,12 @@ func (c *Config) read(path string) error {
 	}
 	raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
 	raw = dashedKey.ReplaceAllFunc(raw, func(key []byte) []byte { return bytes.ReplaceAll(key, []byte("-"), []byte("_")) })
+	defaults := *c
 	err = yaml.NewDecoder(bytes.NewReader(raw), yaml.Strict()).Decode(c)
 	var bad yaml.Error
 	switch {
 	case errors.Is(err, io.EOF):
+		*c = defaults // the decoder zeroes what it finds nothing for
 		return nil
 	case errors.As(err, &bad) && bad.GetToken() != nil:
 		return fmt.Errorf("line %d: %s; the keys are listen and the other flags of `usher serve`, with _ for -, approval_webhook and passphrase_command (a list)",

@@ -26,7 +26,7 @@ func load(t *testing.T, text string) (*Config, error) {
 func TestTheSameSettingsHoweverTheyAreSaved(t *testing.T) {
 	clean := "listen: 127.0.0.1:9\nallow_loopback: [3000, 8000-8010]\nheaded: true\npassphrase_command: [pass, show, usher]\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	want := &Config{Listen: "127.0.0.1:9", AllowLoopback: List{"3000", "8000-8010"}, Headed: true, PassphraseCommand: []string{"pass", "show", "usher"}}
+	want := &Config{Drain: DefaultDrain, Listen: "127.0.0.1:9", AllowLoopback: List{"3000", "8000-8010"}, Headed: true, PassphraseCommand: []string{"pass", "show", "usher"}}
 	for _, text := range []string{
 		clean, "\uFEFF" + clean, wide, strings.ReplaceAll(clean, "\n", "\r\n"), "---\n# mine\n" + clean,
 		strings.Replace(clean, "[3000, 8000-8010]", "3000, 8000-8010", 1),
@@ -36,8 +36,8 @@ func TestTheSameSettingsHoweverTheyAreSaved(t *testing.T) {
 			t.Errorf("%q: %+v, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "# nothing yet\n", "listen:\n"} {
-		if got, err := load(t, text); !reflect.DeepEqual(got, &Config{Listen: DefaultListen}) {
+	for _, text := range []string{"", "# nothing yet\n", "listen:\n", "---\n"} {
+		if got, err := load(t, text); !reflect.DeepEqual(got, &Config{Listen: DefaultListen, Drain: DefaultDrain}) {
 			t.Errorf("%q: %+v, %v", text, got, err)
 		}
 	}
