@@ -23,7 +23,7 @@ func run[T any](ctx context.Context, action chromedp.Action[T]) T {
 func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	ctx, disconnect := remote.NewAllocator(ctx, os.Getenv("CDP_URL"), remote.NoModifyURL)
+	ctx, disconnect := remote.NewAllocator(ctx, os.Getenv("CDP_URL"))
 	defer disconnect()
 	ctx, closeTab := chromedp.NewContext(ctx)
 	defer closeTab()
