@@ -1,6 +1,7 @@
 package page
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"regexp"
@@ -216,7 +217,11 @@ func (w *StorageWatch) onEvent(m cdp.Message) {
 	case domain == "Storage" && strings.HasPrefix(name, "indexedDB") && m.Decode(&e) == nil:
 		w.onChange(StorageChange{Origin: strings.TrimSuffix(e.StorageKey, "/"), Database: true})
 	case domain == "DOMStorage":
-		if m.Body = packSurrogates(m.Body); m.Decode(&e) != nil {
+		// This is the pipe's reader, packing is slow, and only sessionStorage's values are used.
+		if !bytes.Contains(m.Body, []byte(`"isLocalStorage":true`)) {
+			m.Body = packSurrogates(m.Body)
+		}
+		if m.Decode(&e) != nil {
 			return
 		}
 		// A partition's key goes on after the slash.
@@ -291,6 +296,9 @@ var escapes = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]..
 
 // packSurrogates does to an event what pack in state.js does to what it reads.
 func packSurrogates(body []byte) []byte {
+	if !bytes.Contains(body, []byte(`\ud`)) && !bytes.Contains(body, []byte(`\uD`)) {
+		return body
+	}
 	return escapes.ReplaceAllFunc(body, func(escape []byte) (packed []byte) {
 		const one = len(`\ud800`)
 		if len(escape) != one && !strings.HasPrefix(string(escape), `\udb80`) && !strings.HasPrefix(string(escape), `\udb81`) {
