@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/cdp"
+	"usher/internal/scope"
 )
 
 // The error codes that Chromium uses.
@@ -26,8 +27,10 @@ type command struct {
 	request
 	conn    *conn
 	session *session
-	via     *session // the session that carries it to Chromium
-	changed bool     // params differ from raw
+	via     *session       // the session that carries it to Chromium
+	changed bool           // params differ from raw
+	in      *scope.Context // where Chromium will carry it out
+	size    int64          // of its params as they came
 
 	// onResult rewrites a successful reply, on the pipe's reader.
 	onResult func(jsontext.Value) jsontext.Value
@@ -50,13 +53,18 @@ func (c *conn) handle(r request, err error) {
 		c.reply(r.id, tailFor(r.sessionID), true, encode(cdp.Error{Code: cdp.CodeGone, Message: "Session with given id not found."}))
 		return
 	}
-	cmd := &command{request: r, conn: c, session: s, via: s}
+	cmd := &command{request: r, conn: c, session: s, via: s, in: s.context, size: int64(len(r.raw))}
 	if err := cmd.check(); err != nil {
 		cmd.refuse(err)
 	} else if !cmd.answered {
 		cmd.forward()
 	}
+	cmd.dropParams()
 }
+
+// dropParams keeps a command that awaits its reply from holding on to the whole
+// buffer that it was read into, which may be far larger than its params.
+func (cmd *command) dropParams() { cmd.raw, cmd.params = nil, nil }
 
 func (c *conn) refuseMalformed(r request, err error) {
 	failure := encode(cdp.Error{Code: codeInvalidRequest, Message: fmt.Sprintf("usher cannot read this command: %.300s", err)})
@@ -75,8 +83,8 @@ func (cmd *command) check() error {
 		return refusalOf(cmd.method)
 	case cmd.session.isBrowser && !rule.atBrowser:
 		return errors.New("send it on a page's session: at browser level it would reach other agents' pages")
-	case c.pending.Load() >= maxPending || c.pendingBytes.Load()+int64(len(cmd.raw)) > maxPendingBytes:
-		return fmt.Errorf("a connection may have %d commands, or %d MiB of them, unanswered: wait for replies", maxPending, maxPendingBytes>>20)
+	case c.pending.Load() >= maxPending || c.share.unanswered.Load()+cmd.size > maxPendingBytes:
+		return fmt.Errorf("a connection may have %d commands, and an agent %d MiB of them, unanswered: wait for replies", maxPending, maxPendingBytes>>20)
 	}
 	for _, step := range rule.steps {
 		if err := step(cmd); err != nil {
@@ -89,7 +97,7 @@ func (cmd *command) check() error {
 // owe counts the command as unanswered, by sign: 1 or -1.
 func (cmd *command) owe(sign int64) {
 	cmd.conn.pending.Add(sign)
-	cmd.conn.pendingBytes.Add(sign * int64(len(cmd.raw)))
+	cmd.conn.share.unanswered.Add(sign * cmd.size)
 }
 
 func (cmd *command) forward() {
@@ -134,6 +142,7 @@ func (cmd *command) answerLater(work func(ctx context.Context) (result any, err 
 	cmd.answered = true
 	cmd.owe(1)
 	later := *cmd
+	later.dropParams()
 	go func() {
 		result, err := work(later.conn.life)
 		later.owe(-1)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -20,7 +19,7 @@ import (
 var (
 	errHungUp   = errors.New("closed by the client")
 	errTooLarge = fmt.Errorf("a message may have %d MiB: send large files with PUT /v1/files/NAME", maxMessage>>20)
-	errTooSlow  = fmt.Errorf("the client left %d MiB unread", maxQueued>>20)
+	errTooSlow  = fmt.Errorf("the client left %d MiB unread, or the agent's clients %d MiB in all", maxQueued>>20, fullQueues*maxQueued>>20)
 )
 
 // conn is one client's WebSocket. To Chromium it is a browser-level session of
@@ -32,6 +31,7 @@ type conn struct {
 	life   context.Context
 	end    context.CancelCauseFunc
 	out    *outbox
+	share  *share
 	unpin  func()
 
 	// Set before the first command.
@@ -39,7 +39,7 @@ type conn struct {
 	root        *session
 	browserInfo jsontext.Value // the Target.TargetInfo of root
 
-	pending, pendingBytes atomic.Int64
+	pending atomic.Int64
 
 	mu        sync.Mutex // also guards its sessions' settings
 	sessions  map[string]*session
@@ -50,10 +50,10 @@ type conn struct {
 }
 
 func newConn(g *Gate, caller Caller, siteID string) *conn {
-	c := &conn{Caller: caller, gate: g, siteID: siteID, sessions: map[string]*session{}, holds: map[string]func(){},
+	c := &conn{Caller: caller, gate: g, siteID: siteID, share: g.shareOf(caller.Scope), sessions: map[string]*session{}, holds: map[string]func(){},
 		windows: map[float64]bool{}, downloads: map[*scope.Context]downloadWish{}}
 	c.life, c.end = context.WithCancelCause(caller.Scope.Life())
-	c.out = &outbox{limit: maxQueued, overflow: func() { c.end(errTooSlow) }}
+	c.out = &outbox{limit: maxQueued, shared: &c.share.unread, overflow: func() { c.end(errTooSlow) }}
 	return c
 }
 
@@ -140,22 +140,18 @@ func closeCode(why error) websocket.StatusCode {
 func (c *conn) read(socket *websocket.Conn) {
 	var message bytes.Buffer
 	var commands decoder
+	handle := func(data []byte) { c.handle(commands.decode(data)) }
 	for {
 		_, frames, err := socket.Reader(context.Background())
-		if err == nil {
-			message.Reset()
-			_, err = message.ReadFrom(io.LimitReader(frames, maxMessage+1))
-		}
-		switch {
-		case err != nil || c.life.Err() != nil:
+		if err != nil {
 			c.end(errHungUp)
 			return
-		case message.Len() > maxMessage:
-			c.end(errTooLarge)
+		}
+		if err := c.share.receive(c.life, frames, &message, handle); err != nil {
+			c.end(err)
 			return
 		}
-		c.handle(commands.decode(message.Bytes()))
-		if message.Cap() > 1<<20 {
+		if message.Cap() > smallMessage {
 			message, commands = bytes.Buffer{}, decoder{}
 		}
 	}

@@ -14,9 +14,8 @@ import (
 
 // withholdCookies filters a result that lists cookies.
 func withholdCookies(cmd *command) error {
-	agent := cmd.conn.Scope
 	cmd.onResult = func(result jsontext.Value) jsontext.Value {
-		grants := agent.Grants()
+		grants := cmd.in.CookieGrants()
 		cookies := keep(parseObject(result).get("cookies"), func(cookie jsontext.Value) bool {
 			var c browser.Cookie
 			return json.Unmarshal(cookie, &c, lenient) == nil && grants.MayRead(c)
@@ -28,8 +27,7 @@ func withholdCookies(cmd *command) error {
 
 // withholdHeaders filters a result that has headers in it.
 func withholdHeaders(cmd *command) error {
-	agent := cmd.conn.Scope
-	cmd.onResult = func(result jsontext.Value) jsontext.Value { return withhold(result, agent.Grants()) }
+	cmd.onResult = func(result jsontext.Value) jsontext.Value { return withhold(result, cmd.in.CookieGrants()) }
 	return nil
 }
 

@@ -54,7 +54,7 @@ func (s *session) onEvent(m cdp.Message) {
 func (s *session) pass(m cdp.Message) { s.emit(m.Method, m.Body) }
 
 func (s *session) passWithoutCookies(m cdp.Message) {
-	s.emit(m.Method, withhold(m.Body, s.conn.Scope.Grants()))
+	s.emit(m.Method, withhold(m.Body, s.context.CookieGrants()))
 }
 
 // passIfAttached is for what Chromium says, without discovery, of a session's children.

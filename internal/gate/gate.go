@@ -30,8 +30,9 @@ const (
 	// maxMessage is below the 100 MiB at which Chromium closes its pipe, for everyone.
 	maxMessage      = 80 << 20
 	maxQueued       = 256 << 20 // bytes that a client has not yet read
+	fullQueues      = 4         // times that, for all an agent's clients
 	maxPending      = 20_000    // commands not yet answered
-	maxPendingBytes = 256 << 20
+	maxPendingBytes = 256 << 20 // of all an agent's connections
 )
 
 // Caller is an authenticated agent, and what the server does on its behalf.
@@ -51,13 +52,14 @@ type Gate struct {
 
 	mu     sync.Mutex
 	conns  map[*scope.Scope][]*conn
+	shares map[*scope.Scope]*share
 	claims map[*scope.Context]*conn // contexts that end with a connection
 }
 
 // New returns a gate. home is usher's own folder, which no client may name as its own.
 func New(home string, log *slog.Logger) *Gate {
 	return &Gate{log: log, copies: tempCopies{home: home, limit: maxTempCopies, byAgent: map[string][]tempCopy{}},
-		conns: map[*scope.Scope][]*conn{}, claims: map[*scope.Context]*conn{}}
+		conns: map[*scope.Scope][]*conn{}, shares: map[*scope.Scope]*share{}, claims: map[*scope.Context]*conn{}}
 }
 
 // ServeCDP serves a request for an agent's CDP URL. endpoint is that URL as the

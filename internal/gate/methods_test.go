@@ -96,7 +96,7 @@ func TestDroppedParameters(t *testing.T) {
 	ours, chromium := net.Pipe()
 	pipe := cdp.NewConn(ours)
 	defer pipe.Close()
-	c := &conn{sessions: map[string]*session{}, out: &outbox{stopped: true}}
+	c := &conn{share: newShare(), sessions: map[string]*session{}, out: &outbox{stopped: true}}
 	c.adopt(&session{Session: pipe.Root()})
 	sent := bufio.NewReader(chromium)
 	for message, want := range map[string]string{

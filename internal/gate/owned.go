@@ -44,7 +44,7 @@ func ownContext(cmd *command) error {
 		return err
 	}
 	cmd.set("browserContextId", in.ID)
-	cmd.via = cmd.conn.root
+	cmd.via, cmd.in = cmd.conn.root, in
 	return nil
 }
 

@@ -82,7 +82,7 @@ func webResource(cmd *command) error {
 	}
 	cmd.onResult = func(result jsontext.Value) jsontext.Value {
 		cmd.session.noteStream(parseObject(parseObject(result).get("resource")))
-		return withhold(result, cmd.conn.Scope.Grants())
+		return withhold(result, cmd.in.CookieGrants())
 	}
 	return nil
 }

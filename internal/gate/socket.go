@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -28,14 +29,15 @@ const (
 type outbox struct {
 	net.Conn
 	tryWrite func([]byte) int
-	limit    int
+	shared   *atomic.Int64 // unsent, summed over the agent's outboxes
+	limit    int64
 	overflow func()
 	textOnly bool // the client is rod, which takes every frame for JSON and panics at a close frame
 
 	mu       sync.Mutex
 	scratch  []byte
 	queue    net.Buffers // whole frames, behind those that are being written
-	unsent   int
+	unsent   int64
 	draining bool
 	stopped  bool // no more messages, only control frames
 	closed   bool
@@ -80,7 +82,7 @@ func (o *outbox) send(head, body, tail []byte) {
 	defer o.mu.Unlock()
 	switch {
 	case o.stopped:
-	case o.unsent > 0 && o.unsent+size > o.limit:
+	case o.full(int64(size)):
 		o.stopLocked()
 		o.overflow()
 	case size <= smallFrame:
@@ -89,6 +91,19 @@ func (o *outbox) send(head, body, tail []byte) {
 	default:
 		o.enqueue(append(frameHeader(nil, size), head...), body, slices.Clone(tail))
 	}
+}
+
+// full spares a client that keeps up, unless its message is large and the agent's share is spent.
+func (o *outbox) full(more int64) bool {
+	if o.unsent > 0 && o.unsent+more > o.limit {
+		return true
+	}
+	return (o.unsent > 0 || more > smallFrame) && o.shared.Load()+more > fullQueues*o.limit
+}
+
+func (o *outbox) count(change int64) {
+	o.unsent += change
+	o.shared.Add(change)
 }
 
 func frameHeader(to []byte, size int) []byte {
@@ -106,7 +121,7 @@ func frameHeader(to []byte, size int) []byte {
 func (o *outbox) Write(frame []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.closed || len(o.queue) > 0 && o.unsent > o.limit {
+	if o.closed || len(o.queue) > 0 && o.full(0) {
 		return 0, net.ErrClosed
 	}
 	o.write(frame)
@@ -123,7 +138,7 @@ func (o *outbox) write(frame []byte) {
 }
 
 func (o *outbox) enqueue(parts ...[]byte) {
-	o.unsent += lengthOf(parts)
+	o.count(lengthOf(parts))
 	if o.draining {
 		o.queue = append(o.queue, parts...)
 		return
@@ -132,9 +147,9 @@ func (o *outbox) enqueue(parts ...[]byte) {
 	go o.drain(slices.Clone(parts))
 }
 
-func lengthOf(parts [][]byte) (n int) {
+func lengthOf(parts [][]byte) (n int64) {
 	for _, part := range parts {
-		n += len(part)
+		n += int64(len(part))
 	}
 	return n
 }
@@ -148,7 +163,7 @@ func (o *outbox) drain(batch net.Buffers) {
 			o.stopLocked()
 			o.closed = true
 		}
-		o.unsent -= size
+		o.count(-size)
 		batch, o.queue = o.queue, nil
 		more = len(batch) > 0
 		if o.draining = more; !more && o.closed {
@@ -166,7 +181,7 @@ func (o *outbox) stop() {
 }
 
 func (o *outbox) stopLocked() {
-	o.unsent -= lengthOf(o.queue)
+	o.count(-lengthOf(o.queue))
 	o.stopped, o.queue = true, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -31,7 +32,7 @@ func connectOutbox(t *testing.T, o *outbox) (server, client *websocket.Conn) {
 }
 
 func TestOutboxKeepsOrderWithoutWaiting(t *testing.T) {
-	o := &outbox{limit: maxQueued}
+	o := &outbox{limit: maxQueued, shared: new(atomic.Int64)}
 	_, client := connectOutbox(t, o)
 	var want [][]byte
 	// Around each length that is framed or queued differently, and more in all than a socket holds.
@@ -54,7 +55,7 @@ func TestOutboxKeepsOrderWithoutWaiting(t *testing.T) {
 
 func TestOutboxOverflowEndsWithAReason(t *testing.T) {
 	life, end := context.WithCancel(t.Context())
-	o := &outbox{limit: 1 << 20, overflow: end}
+	o := &outbox{limit: 1 << 20, shared: new(atomic.Int64), overflow: end}
 	server, client := connectOutbox(t, o)
 	sent := 0
 	for body := make([]byte, 20_000); life.Err() == nil; sent++ {

@@ -18,6 +18,10 @@ import (
 // patience bounds the commands that must finish whatever their caller does.
 const patience = 30 * time.Second
 
+// tabsAtOnce is how many tabs an agent can be opening. A tab counts toward the limit
+// only once it exists, so a burst of requests would otherwise all find room.
+const tabsAtOnce = 8
+
 // Context is one of an agent's browser contexts, with a proxy of its own.
 type Context struct {
 	*browser.Context
@@ -122,6 +126,12 @@ func (c *Context) NewTab(ctx context.Context) (*Target, error) {
 func (c *Context) OpenTab(ctx context.Context, options TabOptions) (*Target, error) {
 	if err := CheckURL(options.URL); err != nil {
 		return nil, err
+	}
+	select {
+	case c.Scope.opening <- struct{}{}:
+		defer func() { <-c.Scope.opening }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 	c.Scope.mu.Lock()
 	err := c.Scope.checkTabs(1)

@@ -60,6 +60,21 @@ func (g Grants) MayRead(c browser.Cookie) bool {
 	return exported
 }
 
+// CookieGrants are the grants by which to judge the context's cookies. A site that
+// has been taken from the agent counts, unexported, until its session is gone too:
+// meanwhile its cookies would pass for those of a sibling that exports its own.
+func (c *Context) CookieGrants() Grants {
+	grants := c.Scope.Grants()
+	c.state.mu.Lock()
+	defer c.state.mu.Unlock()
+	for _, held := range c.state.holdings {
+		if !slices.ContainsFunc(grants.Sites, func(s site.Site) bool { return s.ID == held.Site }) {
+			grants.Sites = append(slices.Clip(grants.Sites), site.Site{ID: held.Site, AppHosts: held.Hosts})
+		}
+	}
+	return grants
+}
+
 // mayBelongTo takes the whole registrable domain as a site's, since a sign-in
 // may land anywhere in it. Two servers on one host are told apart by port.
 func mayBelongTo(c browser.Cookie, s site.Site) bool {

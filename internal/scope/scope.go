@@ -31,6 +31,8 @@ type Scope struct {
 	changing sync.Mutex
 	lease    *lease
 
+	opening chan struct{} // holds one for each tab that Chromium has been asked for
+
 	// telling is held while watchers are told, so that all see one order. It comes before mu.
 	telling  sync.Mutex
 	watchers []*func(Event)
@@ -56,7 +58,7 @@ type lease struct {
 }
 
 func newScope(r *Registry, agentID string) *Scope {
-	s := &Scope{AgentID: agentID, registry: r, Files: &Folder{Dir: r.config.FilesDir(agentID), limits: r.config.Limits}}
+	s := &Scope{AgentID: agentID, registry: r, opening: make(chan struct{}, tabsAtOnce), Files: &Folder{Dir: r.config.FilesDir(agentID), limits: r.config.Limits}}
 	s.life, s.cancel = context.WithCancelCause(context.Background())
 	s.policy.Store(&policy{})
 	s.Egress = r.config.Guard.Client(func() egress.Rules { return s.policy.Load().rules })

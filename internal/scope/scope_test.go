@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,14 +30,14 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func newScope(t *testing.T, idle time.Duration) (*scope.Scope, context.Context) {
+func newScope(t *testing.T, limits scope.Limits) (*scope.Scope, context.Context) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	keeper := browser.NewKeeper(browser.Options{}, 0)
 	t.Cleanup(keeper.Close)
 	dir := t.TempDir()
 	registry := scope.NewRegistry(scope.Config{
-		Keeper: keeper, Guard: egress.New(egress.Config{}), Limits: scope.Limits{Idle: idle},
+		Keeper: keeper, Guard: egress.New(egress.Config{}), Limits: limits,
 		Grants:     func(context.Context, string) (scope.Grants, error) { return scope.Grants{}, nil },
 		FilesDir:   func(id string) string { return filepath.Join(dir, "files", id) },
 		TransitDir: filepath.Join(dir, "transit"),
@@ -56,8 +57,28 @@ func await(ctx context.Context, t *testing.T, what string, done <-chan struct{})
 	}
 }
 
+func TestABurstOfTabsStopsAtTheLimit(t *testing.T) {
+	s, ctx := newScope(t, scope.Limits{Tabs: 2})
+	c, err := s.Default(ctx)
+	check(t, err)
+	var made atomic.Int64
+	c.Browser.Root.Listen(func(m cdp.Message) {
+		if m.Method == "Target.targetCreated" && strings.Contains(string(m.Body), `"type":"page"`) {
+			made.Add(1)
+		}
+	})
+	var opening sync.WaitGroup
+	for range 30 {
+		opening.Go(func() { _, _ = c.NewTab(ctx) })
+	}
+	opening.Wait()
+	if len(c.Tabs()) != 2 || made.Load() > 10 {
+		t.Errorf("the agent has %d tabs, and Chromium made %d", len(c.Tabs()), made.Load())
+	}
+}
+
 func TestTabs(t *testing.T) {
-	s, ctx := newScope(t, time.Millisecond)
+	s, ctx := newScope(t, scope.Limits{Idle: time.Millisecond})
 	unpin := s.Pin()
 	var mu sync.Mutex
 	var told []string
@@ -182,7 +203,7 @@ func TestMayRead(t *testing.T) {
 }
 
 func TestSavedFilesStayInTheFolderAndReplaceNothing(t *testing.T) {
-	s, _ := newScope(t, 0)
+	s, _ := newScope(t, scope.Limits{Idle: 0})
 	saved := map[string]string{}
 	for _, name := range []string{"a.txt", "a.txt", "a.txt", "../a.txt", "/tmp/b", "..", "", ".", "/", "c/../../d", strings.Repeat("é", 200) + ".pdf"} {
 		content := name + string(rune('0'+len(saved)))
