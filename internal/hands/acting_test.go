@@ -64,7 +64,7 @@ func gestures(b bot) {
 	b.do("click", args{"target": "text=Gestures", "doubleClick": true}, "Double")
 	b.do("click", args{"target": "text=Gestures", "button": "right", "modifiers": []string{"Shift"}}, "Right true")
 	b.do("evaluate", args{"function": "matchMedia('(hover: hover) and (pointer: fine)').matches"}, "true")
-	b.do("hover", args{"target": "#menu"}, `+ link "Hidden item"`)
+	b.do("hover", args{"target": "#menu"}, `+ "Hidden item"`)
 	b.do("drag", args{"startTarget": "text=Parcel", "endTarget": "#bin"}, "Dropped parcel")
 	b.do("drag", args{"startTarget": "text=Slider", "endTarget": "#bin"}, "Slid to bin")
 }

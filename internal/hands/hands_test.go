@@ -29,7 +29,7 @@ func TestTools(t *testing.T) {
 	u.Serve("--allow-loopback", address.Port())
 
 	cases := map[string]func(bot){
-		"outline": outline, "long page": longPage, "frames and shadow roots": frames, "selectors": selectors, "reading": reading,
+		"outline": outline, "odd outline": oddOutline, "long page": longPage, "frames and shadow roots": frames, "selectors": selectors, "reading": reading,
 		"forms": forms, "refused values": refusedValues, "waiting": waiting, "misses": misses, "gestures": gestures,
 		"dialogs": dialogs, "tabs": tabs, "history": history, "evaluate": evaluate, "screenshots": screenshots, "lists": lists,
 		"uploads": uploads, "downloads": downloads, "addresses": addresses, "clipboard": clipboard,

@@ -14,33 +14,32 @@ import (
 )
 
 const wantOutline = `navigation "Site"
- * link "Home" [e]
- * link "Saved" [e] current
-main
- h1 "Orders"
-  link "Anchor" [e]
- Two open orders, see
- link "help" [e]
- form "Account"
-  textbox "Name" [e] = "Ada"
-  textbox "Password" [e] = ••••
-  button "Show" [e]
-  searchbox "Search" [e] disabled
-  checkbox "Remember" [e] checked
-  combobox "Size" [e] = "Large" of Small|Large
-  textbox "Note" [e] = "one\ntwo"
- table
-  * Id | Item
-  * 7 | Tea
-   button "Cancel" [e]
- clickable "Card title" [e]
- textbox "Editor" [e] = "Draft"
- button "More" [e] collapsed
- button "Peek" [e]
- img "Chart"
- link "Peak" [e]
- a
-   b`
+ * "Home" [e]
+ * "Saved" [e] current
+h1 "Orders"
+ "Anchor" [e]
+Two open orders, see
+"help" [e]
+form "Account"
+ textbox "Name" [e] = "Ada"
+ textbox "Password" [e] = ••••
+ button "Show" [e]
+ searchbox "Search" [e] disabled
+ checkbox "Remember" [e] checked
+ combobox "Size" [e] = "Large" of Small|Large
+ textbox "Note" [e] = "one\ntwo"
+table
+ * Id | Item
+ * 7 | Tea
+  button "Cancel" [e]
+clickable "Card title" [e]
+textbox "Editor" [e] = "Draft"
+button "More" [e] collapsed
+button "Peek" [e]
+img "Chart"
+"Peak" [e]
+a
+  b`
 
 func outline(b bot) {
 	first := b.open("/outline.html", `/outline.html "Outline"`)
@@ -62,11 +61,34 @@ func outline(b bot) {
 	b.expect("error/stale_ref", "click", args{"target": b.ref(first, "Show")})
 }
 
+const wantOddOutline = `button "In a portal" [e]
+button "Menu item" [e]
+button "Two roles" [e]
+button "Styled" [e]
+iframe [e]
+ Embedded
+table
+ * | Mon | Tue
+ * Ada | | off
+button "Pay" (e1)
+* "ada" [e]
+ opened today by us
+button "Star" [e]`
+
+func oddOutline(b bot) {
+	b.open("/odd.html")
+	b.do("wait_for", args{"text": "Embedded"})
+	_, body, _ := strings.Cut(b.do("snapshot", nil), "\n")
+	if got := regexp.MustCompile(`\[e\d+\]`).ReplaceAllString(body, "[e]"); got != wantOddOutline {
+		b.t.Fatalf("got\n%s\nwant\n%s", got, wantOddOutline)
+	}
+}
+
 func longPage(b bot) {
 	const rows = 1500
 	all := b.open(fmt.Sprint("/rows?n=", rows), "[Page 1 of 2.")
 	all += b.do("snapshot", args{"page": 2})
-	if got := len(regexp.MustCompile(`(link "Open|button "Mark) \d+" \[e\d+\]`).FindAllString(all, -1)); got != 2*rows {
+	if got := len(regexp.MustCompile(`("Open|button "Mark) \d+" \[e\d+\]`).FindAllString(all, -1)); got != 2*rows {
 		b.t.Fatalf("%d controls of %d", got, 2*rows)
 	}
 	b.expect("error/no_match", "snapshot", args{"page": 3})
@@ -98,6 +120,8 @@ func selectors(b bot) {
 	for _, target := range []string{
 		ref, "[" + ref + "]", "ref=" + ref, "td button", "css=td button", "text=cancel", "//td/button", `button "Cancel"`,
 		`role=button[name="Cancel"]`, `getByRole('button', { name: 'Cancel' })`, `button:has-text("Canc")`,
+		`"Cancel"`, `getByText('Canc')`, `getByText('Cancel', { exact: true })`, `getByTestId('cancel')`, `locator('td button')`,
+		`button:text("Cancel")`, "table >> text=Cancel", "tr >> nth=-1 >> button",
 	} {
 		b.do("read_text", args{"target": target}, "Cancel")
 	}

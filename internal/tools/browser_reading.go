@@ -57,7 +57,7 @@ type (
 // readingTools look at the current tab.
 func readingTools(h *hands.Hands) []Tool {
 	return []Tool{
-		browserTool(h, "snapshot", reading, "Outline the page. Use its refs (e12), CSS or text=Label as any target",
+		browserTool(h, "snapshot", reading, "Outline the page; no role means link. Targets: its refs (e12), CSS, text=Label",
 			func(ctx context.Context, d *hands.Driver, a snapshotArgs) (string, error) {
 				text, err := d.Snapshot(ctx, hands.View{Target: a.Target, Depth: a.Depth, Boxes: a.Boxes})
 				return deliverPage(d, "browser_snapshot", a.Filename, a.Page, text, err)

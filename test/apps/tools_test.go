@@ -41,15 +41,15 @@ func TestWorkInGiteaThroughUsherMCPAlone(t *testing.T) {
 	}})
 	repository := click(page, `button "Create Repository"`, "/ada/notes", "Private")
 
-	page = click(repository, `(?s)main.*link "Issues"`)
-	page = click(page, `link "New Issue"`)
+	page = click(repository, `(?s)"RSS Feed".*"Issues"`)
+	page = click(page, `"New Issue"`)
 	m.Want("browser_type", args{"target": ref(page, `textbox "Title"`), "text": "The log looks wrong"})
 	m.Want("browser_type", args{"target": ref(page, `textbox "Leave a comment"`), "text": "See the attachment."})
 	m.Want("browser_evaluate", args{"function": "() => 'line one'", "format": "string", "filename": "log.txt"})
 	click(page, `button "Drop files.*"`, "A file chooser is open")
 	m.Want("browser_file_upload", args{"paths": []string{"log.txt"}}, "Remove file")
 	page = click(page, `button "Create Issue"`, "/ada/notes/issues/1", "See the attachment.")
-	m.Want("browser_download", args{"target": ref(page, `link "[^"]*log\.txt[^"]*"`)}, "log-2.txt")
+	m.Want("browser_download", args{"target": ref(page, `"[^"\n]*log\.txt[^"]*"`)}, "log-2.txt")
 	m.Want("browser_download", args{"url": "/ada/notes/raw/branch/main/README.md"}, "README.md")
 
 	for name, want := range map[string]string{"log-2.txt": "line one", "README.md": "# notes\n\nKept by an agent"} {

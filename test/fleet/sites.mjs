@@ -5,7 +5,7 @@ import { listen } from "./lend.mjs";
 export const PASSWORD = "tr0ub4dor-in-the-field";
 
 const PAGES = {
-  "/shop": `<title>Shop</title><h1>Orders</h1><p class=n> one </p><p class=n>two</p><a href=/help id=help data-k=v>Help</a><a href="/b?x=1">B</a>
+  "/shop": `<title>Shop</title><h1>Orders</h1><p class=n> one </p><p class=n>two</p><li><a href=/help id=help data-k=v>Help</a></li><a href="/b?x=1">B</a>
     <button id=buy onclick="out.textContent = 'bought ' + event.isTrusted">Buy now</button><p id=out></p>
     <div style="position:relative"><button id=under onclick="out.textContent = 'under ' + event.isTrusted">Under</button><div style="position:absolute;inset:0"></div></div>
     <button id=off disabled>Off</button><button id=ask onclick="confirm('Sure?')">Ask</button><p>Plain words</p>

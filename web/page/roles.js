@@ -30,8 +30,10 @@ var usherRoles = (() => {
 
   /** The role, or '' for plain content. @param {Element} el @param {string} name its tag */
   function role(el, name = tag(el)) {
-    const given = attr(el, 'role');
-    if (given && ARIA.has(given)) return given;
+    const roles = attr(el, 'role');
+    const given = roles && roles.toLowerCase().split(/\s+/).find((one) => ARIA.has(one));
+    if (given) return given;
+    if (el instanceof HTMLObjectElement && el.contentWindow) return 'iframe';
     if (name === 'a' || name === 'area') return el.hasAttribute('href') ? 'link' : '';
     if (el instanceof HTMLInputElement) return BY_INPUT_TYPE.get(el.type) ?? el.type;
     if (el instanceof HTMLSelectElement) return el.multiple ? 'listbox' : 'combobox';
@@ -45,6 +47,9 @@ var usherRoles = (() => {
     if (attr(el, 'draggable') === 'true') return 'draggable';
     return pointer || matches(el, '[onclick],[tabindex]:not([tabindex^="-"])') ? 'clickable' : '';
   }
+
+  /** Whether a group tells nothing: the main part is whatever is in no other, and a form with no field is just its button. @param {Element} el @param {string} role */
+  const wrapper = (el, role) => role === 'main' || (role === 'form' && !matches(el, '[aria-label],[aria-labelledby],:has(input:not([type=hidden]),select,textarea)'));
 
   /** A control with no name is told apart by what else it has. @param {Element} el */
   function hint(el) {
@@ -113,5 +118,5 @@ var usherRoles = (() => {
     return name ? `${what} ${JSON.stringify(name)}` : what;
   }
 
-  return { PRESSED, FIELDS, GROUPS, role, impliedRole, hint, imageOf, secret, disabled, checked, value, states, describe };
+  return { PRESSED, FIELDS, GROUPS, role, impliedRole, wrapper, hint, imageOf, secret, disabled, checked, value, states, describe };
 })();

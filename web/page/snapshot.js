@@ -3,8 +3,10 @@
 //   form "Sign in"
 //    textbox "Email" [e1] = "ada@example.test"
 //    checkbox "Remember me" [e2] checked
+//    "Forgot it?" [e3]
 //
-// It needs dom.js, roles.js and refs.js. A frame is a line `iframe "Title" [e3]`; its content is the caller's to add.
+// A name with no role is a link. It needs dom.js, roles.js and refs.js.
+// A frame is a line `iframe "Title" [e4]`; its content is the caller's to add.
 var usherSnapshot = (() => {
   const { attr, tag, matches, shadowOf } = usherDom;
   const { PRESSED, FIELDS, GROUPS, impliedRole, hint } = usherRoles;
@@ -24,6 +26,24 @@ var usherSnapshot = (() => {
   const tidy = (text) => text.replace(/\s+/g, ' ').trim();
   /** @param {string} name */
   const quoted = (name) => (name ? ` ${JSON.stringify(name)}` : '');
+  /** Most controls are links, so theirs is the role that goes unsaid. @param {string} role @param {string} name */
+  const titled = (role, name) => (role === 'link' && name ? JSON.stringify(name) : role + quoted(name));
+  /** A page's text must not read as a control's line. @param {string} text */
+  const inert = (text) => text.replace(/\[((?:f\d+)?e\d+)\]/g, '($1)');
+
+  /** The words that a style sheet draws in an element; an icon font's glyph is none. @param {Element} el */
+  function styled(el) {
+    const drawn = ['::before', '::after'].map((side) => /^"(.*)"$/.exec(getComputedStyle(el, side).content)?.[1] ?? '');
+    return tidy(drawn.join(' ').replace(/\p{Co}/gu, ''));
+  }
+
+  /** Whether an element is a block only because it stands in a flex row. @param {Element} el @param {string} name its tag */
+  function phrase(el, name) {
+    const parent = name.includes('-') && usherDom.parent(el);
+    if (!parent) return PHRASES.has(name);
+    const { display, flexDirection } = getComputedStyle(parent);
+    return display.endsWith('flex') && flexDirection === 'row';
+  }
 
   /** What follows a field's ref: its value and its options. @param {Element} el */
   function contents(el) {
@@ -70,10 +90,11 @@ var usherSnapshot = (() => {
 
     flush() {
       if (!this.text) return;
-      // A vertical tab marks the edge of a table cell.
-      const line = this.text.split('\v').map(tidy).filter(Boolean).join(' | ');
+      // A vertical tab ends a table cell. An empty cell keeps its place, or the rest would be read under the wrong headings.
+      const cells = this.text.split('\v').map(tidy);
+      const line = tidy(cells.slice(this.bullet || cells[0] ? 0 : 1, cells.findLastIndex(Boolean) + 1).join(' | '));
       this.text = '';
-      if (/[^\s|·•,./:()]/.test(line)) this.push(line);
+      if (/[^\s|·•,./:()]/.test(line)) this.push(inert(line));
     }
 
     /** @param {string} text */
@@ -83,9 +104,9 @@ var usherSnapshot = (() => {
       else this.name += text;
     }
 
-    /** Ends a line of text. Inside a name, or where a flex box made a block of a word, it only parts words. @param {string} name */
-    gap(name) {
-      if (this.name === null && !PHRASES.has(name)) this.flush();
+    /** Ends a line of text. Inside a name, or where a flex box made a block of a word, it only parts words. @param {boolean} word */
+    gap(word) {
+      if (this.name === null && !word) this.flush();
       else this.add(' ');
     }
 
@@ -123,7 +144,7 @@ var usherSnapshot = (() => {
     element(el, inPointer) {
       const name = tag(el);
       if (UNREAD.has(name)) return;
-      if (name === 'area') return void (usherRoles.imageOf(el) && this.push(`link${quoted(usherDom.label(el) || hint(el))}${this.ref(el)}`));
+      if (name === 'area') return void (usherRoles.imageOf(el) && this.push(titled('link', usherDom.label(el) || hint(el)) + this.ref(el)));
       const style = getComputedStyle(el);
       const display = style.display;
       if (display === 'none') return;
@@ -133,7 +154,7 @@ var usherSnapshot = (() => {
         if (!matches(el, '[aria-hidden=true]:not([inert])')) return;
         mute = this.name !== null; // an icon font's letters are no part of a name
       }
-      if (block && style.overflowY !== 'visible' && !el.clientHeight && !matches(el, 'html,body,input')) return;
+      if (block && style.overflowY !== 'visible' && !el.clientHeight && !matches(el, 'html,body,input')) return this.escaped(el);
       const shown = style.visibility === 'visible';
       const pointer = inPointer || style.cursor === 'pointer';
       const read = () => this.children(el, name, shown, pointer);
@@ -147,9 +168,21 @@ var usherSnapshot = (() => {
       if (PRESSED.has(role) || FIELDS.has(role)) return this.control(el, role, name);
       if (role || name === 'br' || name === 'pre') return this.part(el, role || name, inside);
       if (name === 'svg' && this.name !== null) this.add(` ${attr(el, 'aria-label')} `);
-      if (block) this.gap(name);
+      if (!block) return inside();
+      const word = phrase(el, name);
+      this.gap(word);
       inside();
-      if (block) this.gap(name);
+      this.gap(word);
+    }
+
+    /** A box with no height hides what is in it, except what is positioned from outside it, as dialogs and menus are. @param {Element} box @param {Element} el */
+    escaped(box, el = box) {
+      for (const child of usherDom.children(el)) {
+        if (!(child instanceof HTMLElement) || matches(child, '[inert]')) continue;
+        const { display, position } = getComputedStyle(child);
+        if (/fixed|absolute/.test(position) && !usherDom.contains(box, child.offsetParent)) this.element(child, false);
+        else if (display !== 'none') this.escaped(box, child);
+      }
     }
 
     /** Whether a label's text is said by its control's line. One whose control is not drawn stands in for it. @param {HTMLLabelElement} el */
@@ -209,7 +242,16 @@ var usherSnapshot = (() => {
         return void this.lines.push(...inner.map((line, i) => (i ? line.slice(1) : start + line.trimStart())));
       }
       const also = given && shows && el.textContent?.trim() && !given.toLowerCase().includes(shows.toLowerCase()) ? ` =${quoted(shows)}` : '';
-      this.lines[at] += role + quoted(given || shows || hint(el)) + ref + also;
+      const title = given || shows || styled(el) || hint(el);
+      this.lines[at] += titled(role, title) + ref + also;
+      if (this.lines.length === at + 1) this.absorbPicture(title);
+    }
+
+    /** Drops a picture just before the last line if it has the same name, as an avatar beside its owner has. @param {string} title */
+    absorbPicture(title) {
+      const [before, last] = this.lines.slice(-2);
+      const lead = [this.indent, `${this.indent.slice(1)}* `].find((start) => before === `${start}img${quoted(title)}`);
+      if (lead !== undefined && !/^ *\* /.test(last)) this.lines.splice(-2, 2, lead + last.trimStart());
     }
 
     /** Indents what is inside, down to the depth that was asked for. @param {() => void} inside */
@@ -249,13 +291,16 @@ var usherSnapshot = (() => {
         this.push('');
         const text = this.naming(inside);
         this.lines[at] += `h${attr(el, 'aria-level') || tag(el).match(/^h(\d)/)?.[1] || 2}${quoted(text)}`;
+      } else if (this.depth === Infinity && usherRoles.wrapper(el, role)) {
+        inside();
+        this.flush();
       } else if (GROUPS.has(role)) {
         this.push(role + quoted(tidy(usherDom.referenced(el, 'aria-labelledby') || named())) + (this.depth < Infinity ? this.ref(el) : ''));
         this.nested(inside);
         if (this.lines.length === at + 1) this.lines.pop();
       } else if (role === 'pre') {
         inside();
-        for (const line of this.text.split('\n')) if (line.trim()) this.push(line.trimEnd());
+        for (const line of this.text.split('\n')) if (line.trim()) this.push(inert(line.trimEnd()));
         this.text = '';
       } else if (role === 'progressbar') {
         this.push(`${role}${quoted(tidy(named()))} = ${attr(el, 'value') || usherRoles.value(el)}`);

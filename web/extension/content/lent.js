@@ -163,7 +163,7 @@ var usherLent = (() => {
       const items = [];
       let controls = 0;
       for (const line of must(usherSnapshot.take()).text.split('\n')) {
-        const [, role = '', name = '""', ref] = /^[\s-]*([a-z][a-z\d-]*)(?: ("(?:[^"\\]|\\.)*"))?(?: \[(e\d+)\]|$)/.exec(line) ?? [];
+        const [, role = 'link', name = '""', ref] = /^[ *]*([a-z][a-z\d-]*)? ?("(?:[^"\\]|\\.)*")?(?: \[(e\d+)\]|$)/.exec(line) ?? [];
         const el = ref && role !== 'iframe' ? usherRefs.find(ref) : null;
         if (el instanceof Element ? controls++ >= most : controls > most) continue;
         if (el instanceof Element) items.push({ ref, line: `${role} ${name}${details(el, role)}` });
