@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"usher/internal/page"
 )
@@ -42,6 +43,9 @@ func (t *tab) click(ctx context.Context, target string, g page.Gesture, pressing
 			return fail(NotDelivered, "the page did not get the press on %s; a prompt of the browser's may hold the tab, and navigating ends it", what)
 		case "missed":
 			return fail(Moving, "%s moves away from the pointer, or is covered when the pointer comes", what)
+		}
+		if strings.HasSuffix(fate, ":") {
+			return fail(Blocked, "%s leads to a %.40s address, which this browser does not open; the page stays", what, fate)
 		}
 		return nil
 	})

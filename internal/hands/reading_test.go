@@ -73,6 +73,8 @@ table
 button "Pay" (e1)
 * "ada" [e]
  opened today by us
+"Write" [e]
+clickable "Rename" [e]
 button "Star" [e]`
 
 func oddOutline(b bot) {
@@ -82,6 +84,8 @@ func oddOutline(b bot) {
 	if got := regexp.MustCompile(`\[e\d+\]`).ReplaceAllString(body, "[e]"); got != wantOddOutline {
 		b.t.Fatalf("got\n%s\nwant\n%s", got, wantOddOutline)
 	}
+	b.expect("error/blocked", "click", args{"target": "text=Write"}, "mailto:")
+	b.do("click", args{"target": "text=Rename", "doubleClick": true}, "Renaming")
 }
 
 func longPage(b bot) {

@@ -149,7 +149,7 @@ func (t *tab) aim(ctx context.Context, target string, press bool) (spot, error) 
 }
 
 func (t *tab) aimNow(ctx context.Context, target string, press bool) (s spot, err error) {
-	if s.doc, err = t.find(ctx, target, "(target, press) => usherAct.aim(target, { press })", &s, press); err != nil {
+	if s.doc, err = t.find(ctx, target, "(target, press) => usherAct.aim(target, { press, webOnly: true })", &s, press); err != nil {
 		return s, err
 	}
 	for f := s.doc.Frame; f.Parent() != nil; f = f.Parent() {

@@ -80,12 +80,12 @@ var usherAct = (() => {
   }
 
   /** The element that `aim` last chose, and whether the press that followed went elsewhere. */
-  let aimed = { el: /** @type {Element | null} */ (null), missed: false, pressed: false, stop: new AbortController() };
+  let aimed = { el: /** @type {Element | null} */ (null), missed: false, pressed: false, scheme: '', stop: new AbortController() };
 
   /** Stops a press from reaching any other element that moves under the pointer meanwhile. @param {Element} el */
   function guard(el) {
     aimed.stop.abort();
-    aimed = { el, missed: false, pressed: false, stop: new AbortController() };
+    aimed = { el, missed: false, pressed: false, scheme: '', stop: new AbortController() };
     const mine = aimed;
     const signal = AbortSignal.any([mine.stop.signal, AbortSignal.timeout(5000)]);
     /** @param {MouseEvent} event */
@@ -101,15 +101,27 @@ var usherAct = (() => {
     }
   }
 
+  /** Keeps the guarded press from opening an address for another program, such as `mailto:`, which would leave an error in the page's place. */
+  function stay() {
+    const mine = aimed;
+    Reflect.get(globalThis, 'navigation')?.addEventListener('navigate', (/** @type {Event & {destination: {url: string}}} */ event) => {
+      const { protocol } = new URL(event.destination.url);
+      if (/^(https?|blob|data|about):$/.test(protocol)) return;
+      event.preventDefault();
+      mine.scheme = protocol;
+    }, { signal: mine.stop.signal });
+  }
+
   /** Ends the guard that `aim` set, and says whether the press went elsewhere and was stopped. */
   function missed() {
     aimed.stop.abort();
     return aimed.missed;
   }
 
-  /** As `missed`, but also tells a press that never came. */
+  /** As `missed`, but also tells a press that never came, and gives the scheme of an address that `stay` refused. */
   function fate() {
     if (missed()) return 'missed';
+    if (aimed.scheme) return aimed.scheme;
     return aimed.pressed || scriptless || aimed.el?.matches('iframe,frame,object,embed,:has(iframe)') ? 'landed' : 'lost';
   }
 
@@ -119,11 +131,12 @@ var usherAct = (() => {
   /**
    * Scrolls the target into view and returns a point of this frame's viewport at which a press reaches it.
    * With `press`, the target must be enabled, and the press is guarded until `missed` is called.
+   * With `webOnly` as well, it cannot lead to an address for another program.
    * @param {string} target
-   * @param {{press?: boolean, first?: boolean}} options
+   * @param {{press?: boolean, first?: boolean, webOnly?: boolean}} options
    * @returns {Point & {what: string, scrolled: boolean} | Failure}
    */
-  function aim(target, { press, first } = {}) {
+  function aim(target, { press, first, webOnly } = {}) {
     const el = usherRefs.find(target, first);
     if (!(el instanceof Element)) return el;
     if (!boxesOf(el).length) return failure('not_visible', el, 'is not visible');
@@ -140,6 +153,7 @@ var usherAct = (() => {
       if (point) {
         if (press) guard(el);
         else aimed.el = el;
+        if (press && webOnly) stay();
         return { ...point, what: describe(el), scrolled: block !== null };
       }
       if (block === 'center' || !points.length) points = now;

@@ -42,10 +42,10 @@ var usherRoles = (() => {
 
   /** The role that handlers and styles give to an element that declares none. @param {Element} el @param {boolean} pointer */
   function impliedRole(el, pointer) {
-    if (!matches(el, '[contenteditable],[draggable=true],[onclick],[tabindex]:not([tabindex^="-"])')) return pointer ? 'clickable' : '';
+    if (!matches(el, '[contenteditable],[draggable=true],[onclick],[ondblclick],[onmousedown],[tabindex]:not([tabindex^="-"])')) return pointer ? 'clickable' : '';
     if (el instanceof HTMLElement && el.isContentEditable) return 'textbox';
     if (attr(el, 'draggable') === 'true') return 'draggable';
-    return pointer || matches(el, '[onclick],[tabindex]:not([tabindex^="-"])') ? 'clickable' : '';
+    return pointer || matches(el, '[onclick],[ondblclick],[onmousedown],[tabindex]:not([tabindex^="-"])') ? 'clickable' : '';
   }
 
   /** Whether a group tells nothing: the main part is whatever is in no other, and a form with no field is just its button. @param {Element} el @param {string} role */
