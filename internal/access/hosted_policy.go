@@ -138,7 +138,12 @@ func (b *Bridge) Keep(ctx context.Context, siteID, slot string, value secret.Val
 	if err != nil {
 		return err
 	}
-	err = keep(run)
+	if err = keep(run); errors.Is(err, ErrOccupied) && p.Capture != nil {
+		// A bridge that got no answer sends its key again.
+		if stored, _ := b.access.Vault.Secret(b.access.Vault.DB, p.entry, slot); stored.Equal(value) {
+			err = nil
+		}
+	}
 	b.access.Note(b.event("bridge_store", use.ID, slot+" ", err))
 	return cmp.Or(err, run.End(Result{}))
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"usher/internal/outcome"
 	"usher/internal/secret"
 	"usher/internal/site"
 	"usher/internal/store"
@@ -79,14 +81,31 @@ func (r *Run) Discard() error {
 	})
 }
 
+// A site shows a key once, so a store that cannot be reached is asked again for keyPatience.
+const (
+	keyPatience = 5 * time.Minute
+	keyRetry    = time.Second
+)
+
 // StoreKey seals the key that the capture read. It fails with [ErrOccupied] if there is one.
 func (r *Run) StoreKey(key secret.Value) error {
 	if r.request.Action != Capture || key.IsZero() {
 		return errDenied
 	}
-	return r.keep(r.entry, func(tx *store.Tx, e *vault.Entry) error {
-		return r.fill(tx, e, vault.CaptureSlot(r.Capture.ID), key)
-	})
+	deadline := time.Now().Add(keyPatience)
+	for again := false; ; again = true {
+		err := r.keep(r.entry, func(tx *store.Tx, e *vault.Entry) error {
+			return r.fill(tx, e, vault.CaptureSlot(r.Capture.ID), key)
+		})
+		if again && errors.Is(err, ErrOccupied) { // it was stored, and only the answer was lost
+			return nil
+		}
+		stopping := errors.Is(err, store.ErrClosed) || errors.Is(context.Cause(r.ctx), context.Canceled)
+		if !outcome.Is(err, outcome.BackendUnavailable) || stopping || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(keyRetry)
+	}
 }
 
 // StorePasskey seals a passkey: a new one for the person, or for anyone the

@@ -25,6 +25,7 @@ func (room *Room) Capture(ctx context.Context, job Job, capture site.Capture, st
 		if err := r.signIn(ctx); err != nil {
 			return err
 		}
+		r.dismissPerson() // their live view would show the key
 		r.signing = newSignInState()
 		if err := r.open(ctx, capture.URL); err != nil {
 			return err

@@ -26,15 +26,24 @@ type Takeover struct {
 	mu      sync.Mutex
 	reason  outcome.Reason
 	code    secret.Value
-	resumed bool
 	wavedOn string // the loader of the document whose challenge the person says is dealt with
 }
 
 // Page is the tab that needs the person. It changes if a popup opens or closes.
 func (t *Takeover) Page() *page.Page { return t.cell.front() }
 
-// Done is closed when the run has ended.
+// Done is closed when the run has ended, or goes on to what no person may see.
 func (t *Takeover) Done() <-chan struct{} { return t.done }
+
+// Over reports whether Done is closed. From then on, nothing of the page may be shown.
+func (t *Takeover) Over() bool {
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
+	}
+}
 
 // Reason is what the run is waiting for. It is empty while the run is working.
 func (t *Takeover) Reason() outcome.Reason {
@@ -55,9 +64,11 @@ func (t *Takeover) GiveCode(code secret.Value) {
 }
 
 // Resume has the run go on although the page still shows its challenge, as one with an answer box does.
+// It holds for the document in view, and not for a challenge that comes later.
 func (t *Takeover) Resume() {
+	loader := t.Page().Main().State().Loader
 	t.mu.Lock()
-	t.resumed = true
+	t.wavedOn = loader
 	t.mu.Unlock()
 	t.cell.wake()
 }
@@ -86,9 +97,6 @@ func (t *Takeover) waved(tab *view.Tab) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.resumed {
-		t.resumed, t.wavedOn = false, tab.Top().State.Loader
-	}
 	return t.wavedOn == tab.Top().State.Loader
 }
 
@@ -104,6 +112,12 @@ func (t *Takeover) end() {
 	if t != nil {
 		close(t.done)
 	}
+}
+
+// dismissPerson ends any take-over, and lets no other begin.
+func (r *run) dismissPerson() {
+	r.takeover.end()
+	r.takeover, r.job.Pause = nil, nil
 }
 
 // pause asks for a person and lets the loop go on watching. With nobody to ask, it is the run's end.

@@ -43,7 +43,10 @@ func (c *call) takeover() *cleanroom.Takeover {
 	if t := c.trials.of(c.Person, c.id()); t != nil && t.Takeover != nil {
 		return t.Takeover
 	}
-	return c.Sessions.Takeover(c.Person, c.id())
+	if t := c.Sessions.Takeover(c.Person, c.id()); t != nil && !t.Over() {
+		return t
+	}
+	return nil
 }
 
 // waiting lists the approvals that wait on the site's paused run.

@@ -21,8 +21,12 @@ import (
 // A live view is a socket. Each binary message is a picture: the viewport's width
 // and height as two bytes each, then a JPEG. Text messages are JSON.
 
-func stream(ctx context.Context, conn *websocket.Conn, s *cdp.Session) error {
+// stream sends a tab's pictures, and none once over says so.
+func stream(ctx context.Context, conn *websocket.Conn, s *cdp.Session, over func() bool) error {
 	return page.Screencast(ctx, s, func(p page.Picture) error {
+		if over() {
+			return errNotPaused
+		}
 		size := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, uint16(p.Width)), uint16(p.Height))
 		// A write that is cancelled closes the socket, which has to outlast a popup.
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
@@ -43,7 +47,7 @@ func (c *call) watchTab() error {
 	return c.socket(func(ctx context.Context, conn *websocket.Conn) {
 		if s, err := tab.Context.Browser.Root.Attach(ctx, tab.ID); err == nil {
 			defer s.Detach()
-			_ = stream(conn.CloseRead(ctx), conn, s) // the script sees the socket close
+			_ = stream(conn.CloseRead(ctx), conn, s, func() bool { return false }) // the script sees the socket close
 		}
 	})
 }
@@ -94,7 +98,7 @@ func (c *call) drive() error {
 			driver := takeover.Drive()
 			for {
 				var in input
-				if wsjson.Read(ctx, conn, &in) != nil {
+				if wsjson.Read(ctx, conn, &in) != nil || takeover.Over() {
 					return
 				}
 				err := in.apply(ctx, driver)
@@ -121,7 +125,7 @@ func (c *call) follow(ctx context.Context, conn *websocket.Conn, takeover *clean
 			if sessions[tab] == nil {
 				sessions[tab], _ = tab.Session.Conn().Root().Attach(ctx, tab.TargetID) // a popup may have closed already
 			}
-			front, stop = tab, c.streamAside(ctx, conn, sessions[tab])
+			front, stop = tab, c.streamAside(ctx, conn, sessions[tab], takeover.Over)
 		}
 		if u, err := url.Parse(front.Main().State().URL); err == nil && site.Origin(u)+u.EscapedPath() != address && u.Host != "" {
 			address = site.Origin(u) + u.EscapedPath()
@@ -138,7 +142,7 @@ func (c *call) follow(ctx context.Context, conn *websocket.Conn, takeover *clean
 }
 
 // streamAside streams a session, if there is one, until stop. On a phone the page is laid out for one.
-func (c *call) streamAside(ctx context.Context, conn *websocket.Conn, s *cdp.Session) (stop func()) {
+func (c *call) streamAside(ctx context.Context, conn *websocket.Conn, s *cdp.Session, over func() bool) (stop func()) {
 	if s == nil {
 		return func() {}
 	}
@@ -153,7 +157,7 @@ func (c *call) streamAside(ctx context.Context, conn *websocket.Conn, s *cdp.Ses
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		_ = stream(ctx, conn, s) // whatever ended it, follow sees too
+		_ = stream(ctx, conn, s, over) // whatever ended it, follow sees too
 	}()
 	return func() {
 		cancel()

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ type newPasswords struct {
 }
 
 func (n *newPasswords) New(_ context.Context, field view.Field, seen *vault.Sighting) (_ secret.Value, err error) {
-	if n.earlier {
+	if n.earlier || n.run.Witnessed() && !n.current.IsZero() {
 		if n.current, err = n.run.PendingAt(seen); err != nil {
 			return secret.Value{}, err
 		}
@@ -97,6 +98,12 @@ func (n *newPasswords) New(_ context.Context, field view.Field, seen *vault.Sigh
 		}
 		if err := n.run.SetPending(made); err != nil {
 			return secret.Value{}, err
+		}
+		// A backend that judges each place has its say by giving the password back.
+		if n.run.Witnessed() {
+			if _, err := n.run.PendingAt(seen); err != nil {
+				return secret.Value{}, cmp.Or(n.run.Discard(), err) // it was never typed
+			}
 		}
 		n.current = made
 	}

@@ -3,36 +3,68 @@ package hosted
 
 import (
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"usher/internal/hostedapi"
 	"usher/test/fixture"
 	"usher/test/harness"
 )
 
 const ownersPassword = "the owner's own password"
 
+// unreliable returns the URL of a proxy to a vault. It counts faults down for each secret that
+// is sent to be stored: at 2 the request is lost, and at 1 its answer.
+func unreliable(t *testing.T, vault string, faults *atomic.Int32) string {
+	proxy := &httputil.ReverseProxy{
+		Rewrite:      func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", vault },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, hostedapi.PathSecrets) || faults.Load() == 0 {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		if faults.Add(-1) == 0 {
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+		}
+		panic(http.ErrAbortHandler)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
 func TestThroughTwoBinaries(t *testing.T) {
 	far, near := harness.New(t), harness.Bare(t)
 	sites := map[string]*fixture.Site{}
-	for id, shape := range map[string]string{"app": "totp", "sso": "sso-redirect", "new": "signup", "keys": "named-host", "ask": "plain", "pinned": "plain", "wrong": "plain"} {
+	for id, shape := range map[string]string{"app": "totp", "sso": "sso-redirect", "new": "signup", "narrow": "signup", "keys": "named-host", "ask": "plain", "pinned": "plain", "wrong": "plain"} {
 		sites[id] = fixture.Start(t, shape)
 	}
 	sites["keys"].Policy += sites["keys"].CapturePolicy("key")
 	sites["ask"].Policy += "approval: first\n"
 	sites["wrong"].Secrets = map[string]string{"password": fixture.WrongPassword}
+	// Its login page is on another host than its sign-up form.
+	narrow, other := sites["narrow"], "login.localhost"+sites["narrow"].URL[strings.LastIndex(sites["narrow"].URL, ":"):]
+	narrow.LoginURL = "http://" + other + "/login"
+	narrow.Policy += "hosts: [" + other + ", " + strings.TrimPrefix(narrow.URL, "http://") + "]\n"
 	for id, s := range sites {
 		s.AddTo(far, id)
-		if id != "pinned" {
+		if id != "pinned" && id != "narrow" {
 			far.Run("binding", "add", id)
 		}
 	}
-	remote := far.AddAgent("bot", "app", "sso", "new", "keys", "ask", "pinned", "wrong")
+	far.Run("binding", "add", "narrow", "--hosts", "login.localhost")
+	remote := far.AddAgent("bot", "app", "sso", "new", "narrow", "keys", "ask", "pinned", "wrong")
 	far.RunWith(ownersPassword+"\n", "person", "passwd", "owner")
 	far.Serve()
-	url := "http://" + far.Addr()
+	var faults atomic.Int32
+	url := unreliable(t, far.Addr(), &faults)
 
 	if out := near.Try("", "serve", "--listen", "127.0.0.1:0", "--vault", url); out.Code != 2 ||
 		!strings.Contains(out.Stderr, "USHER_DEVICE_CREDENTIAL, USHER_PERSON_TOKEN, USHER_AGENT_TOKEN, USHER_AGENT_ID") {
@@ -68,8 +100,25 @@ func TestThroughTwoBinaries(t *testing.T) {
 		bot.With(t).Want("registered", "begin_credential_registration", harness.Args{"site_id": "new"})
 		remote.With(t).Want("filled", "request_fill", harness.Args{"binding_id": "new"})
 	})
-	t.Run("a capture is stored on the server", func(t *testing.T) {
+	t.Run("a new password goes only where the binding allows", func(t *testing.T) {
+		register := harness.Args{"site_id": "narrow"}
+		bot.With(t).Want("denied/origin_not_allowed", "begin_credential_registration", register)
+		if sent := len(narrow.Passwords()); sent != 0 || strings.Contains(far.With(t).Run("site", "show", "narrow"), "pending") {
+			t.Errorf("%d passwords were sent, or one is left pending", sent)
+		}
+		listed := func() bool { return strings.Contains(string(bot.Call("list_sites", nil).Raw), "narrow") }
+		far.With(t).Run("binding", "rm", "narrow")
+		harness.Eventually(t, "the binding to go", func() bool { return !listed() })
+		far.With(t).Run("binding", "add", "narrow")
+		harness.Eventually(t, "the wider binding", listed)
+		bot.With(t).Want("registered", "begin_credential_registration", register)
+	})
+	t.Run("a capture is stored on a server that is out of reach at first", func(t *testing.T) {
+		faults.Store(2)
 		bot.With(t).Want("captured", "begin_credential_capture", harness.Args{"site_id": "key"})
+		if made := len(sites["keys"].Keys()); made != 1 || faults.Load() > 0 {
+			t.Errorf("%d keys were made, with %d faults to come", made, faults.Load())
+		}
 		for _, agent := range []*harness.Agent{bot, remote} {
 			if got := agent.With(t).Get("key", "/api/echo"); !strings.Contains(got.Body, fixture.User) {
 				t.Errorf("%s", got.Raw)
