@@ -192,6 +192,9 @@ func (c *call) reset() error {
 
 func (c *call) confirmIfPinned() error {
 	info, _, err := c.Site(c.ctx, c.id())
+	if err == nil && !info.Policy.PinForm && info.Policy.Via != "" {
+		info, _, err = c.Site(c.ctx, info.Policy.Via)
+	}
 	if err == nil && info.Policy.PinForm {
 		err = c.confirm()
 	}

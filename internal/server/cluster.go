@@ -92,6 +92,7 @@ func (s *Server) serveCluster(listener net.Listener) {
 }
 
 func refuseForward(w http.ResponseWriter, err error) {
+	mark(w)
 	if errors.Is(err, cluster.ErrUnanswered) {
 		tools.Refuse(w, http.StatusGatewayTimeout, err.Error())
 		return

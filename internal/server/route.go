@@ -15,10 +15,7 @@ import (
 // route hands a request to its kind of caller's routes, by the first word of its
 // path. No path is ever logged, since the gate's holds a token.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Robots-Tag", "noindex, nofollow, noarchive, nosnippet, noimageindex")
-	w.Header().Set("X-Usher-Portal", "1") // a lent browser keeps its tasks off any origin that says this
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
+	mark(w)
 	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	origins := r.Header.Values("Origin")
 	from := s.transport.peerOf(r)
@@ -47,6 +44,14 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.admit(w, r, "person", s.people, true)
 	}
+}
+
+// mark sets the headers that every answer has.
+func mark(w http.ResponseWriter) {
+	w.Header().Set("X-Robots-Tag", "noindex, nofollow, noarchive, nosnippet, noimageindex")
+	w.Header().Set("X-Usher-Portal", "1") // a lent browser keeps its tasks off any origin that says this
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
 }
 
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, caller string, routes http.Handler, originAllowed bool) {

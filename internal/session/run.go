@@ -132,7 +132,7 @@ func prepare(p *access.Permit, plan plan) (job cleanroom.Job, stored *record, sk
 	if err = cmp.Or(providerErr, pinErr, err); err != nil {
 		return job, stored, false, err
 	}
-	if pinned != nil && p.Site.PinForm && !plan.explain {
+	if pinned != nil && pins(job) && !plan.explain {
 		job.Pinned = *pinned
 	}
 	var own page.State
@@ -150,6 +150,9 @@ func prepare(p *access.Permit, plan plan) (job cleanroom.Job, stored *record, sk
 	job.Remembered.Origins = append(job.Remembered.Origins, own.Origins...)
 	return job, stored, false, nil
 }
+
+// pins reports whether a job's forms are pinned. A provider's pin guards its password through every site that names it.
+func pins(job cleanroom.Job) bool { return job.Site.PinForm || job.Account.PinForm }
 
 // frontPage is that of the login URL if it is on the hosts, or else of the first of them.
 func frontPage(s *site.Site, hosts site.Hosts) string {
@@ -178,7 +181,7 @@ func toStore(job cleanroom.Job, report cleanroom.Report, old *record, explained 
 	made.Rotates = made.Rotates || old != nil && old.Rotates
 	blobs = append(blobs, blob(vault.Session, false, made))
 	unpinned := func(stage string) bool { _, ok := job.Pinned[stage]; return !ok }
-	if job.Site.PinForm && (explained || slices.ContainsFunc(slices.Collect(maps.Keys(report.Forms)), unpinned)) {
+	if pins(job) && (explained || slices.ContainsFunc(slices.Collect(maps.Keys(report.Forms)), unpinned)) {
 		forms := cleanroom.Fingerprints{}
 		maps.Copy(forms, job.Pinned)
 		maps.Copy(forms, report.Forms)

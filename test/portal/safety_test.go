@@ -187,9 +187,13 @@ func TestSafety(t *testing.T) {
 		if got := u.Run("agent", "list") + u.Run("site", "show", "pinned"); strings.Count(got, "pinned") < 2 || !strings.Contains(got, "localhost:3000") || !strings.Contains(got, "login.example.test") {
 			t.Errorf("after the changes:\n%s", got)
 		}
-		if got := c.post("/sites/pinned/reset"); got.status != http.StatusPreconditionRequired {
-			t.Errorf("a pin was forgotten without the passphrase: %d", got.status)
+		c.confirmed("/site-file", "file", "{id: through, login_url: 'https://c.example.test/', via: pinned}")
+		for _, id := range []string{"pinned", "through"} {
+			if got := c.post("/sites/" + id + "/reset"); got.status != http.StatusPreconditionRequired {
+				t.Errorf("a pin of %s was forgotten without the passphrase: %d", id, got.status)
+			}
 		}
+		c.confirmed("/sites/through/remove")
 		if got := c.post("/site-file", "file", "id: x\nlogin_url: https://b.example.test/\nhots: []", "passphrase", harness.Passphrase); !strings.Contains(got.body, "line 3") {
 			t.Errorf("a bad file: %v", got)
 		}

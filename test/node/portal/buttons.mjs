@@ -8,7 +8,15 @@ async function takeOver(site, reason, tool, args) {
   assert.equal(`${asked.status}/${asked.reason}`, `awaiting_approval/${reason}`);
   await open(`/takeover/${site}`, "Take over");
   await seeColour("red");
-  return { result: () => call("get_approval_status", { approval_id: asked.approvalId, wait: 120 }).then((r) => r.reason ?? r.status) };
+  return { result: () => settled(asked) };
+}
+
+/** Follows a call through its pauses, since each new reason is a new request. */
+async function settled(answer) {
+  for (let pauses = 0; answer.status === "awaiting_approval" && pauses < 2; pauses++) {
+    answer = await call("get_approval_status", { approval_id: answer.approvalId, wait: 60 });
+  }
+  return answer.reason ?? answer.status;
 }
 
 async function goingOn() {
