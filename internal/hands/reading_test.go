@@ -75,17 +75,27 @@ button "Pay" (e1)
  opened today by us
 "Write" [e]
 clickable "Rename" [e]
-button "Star" [e]`
+region "Basket"
+ ~~$5~~ $4
+ button "trash-can" [e]
+iframe [e]
+ Apart
+button "Star" [e]
+iframe [e]
+ (loads when it is in view; browser_hover scrolls to it)`
 
 func oddOutline(b bot) {
 	b.open("/odd.html")
 	b.do("wait_for", args{"text": "Embedded"})
+	b.do("wait_for", args{"text": "Apart"})
 	_, body, _ := strings.Cut(b.do("snapshot", nil), "\n")
 	if got := regexp.MustCompile(`\[e\d+\]`).ReplaceAllString(body, "[e]"); got != wantOddOutline {
 		b.t.Fatalf("got\n%s\nwant\n%s", got, wantOddOutline)
 	}
 	b.expect("error/blocked", "click", args{"target": "text=Write"}, "mailto:")
 	b.do("click", args{"target": "text=Rename", "doubleClick": true}, "Renaming")
+	b.do("hover", args{"target": "[loading=lazy]"})
+	b.do("wait_for", args{"text": "plain words"})
 }
 
 func longPage(b bot) {

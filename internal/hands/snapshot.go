@@ -15,6 +15,9 @@ import (
 // frameLimit is how long an iframe may keep the rest of the page waiting.
 const frameLimit = 3 * time.Second
 
+// loading stands for a frame that has no document yet.
+const loading = "(loading)"
+
 // View narrows a snapshot. The zero value is the whole page.
 type View struct {
 	Target string `json:"target,omitzero"`
@@ -34,6 +37,10 @@ func (s sight) heading() string {
 }
 
 func (s sight) String() string { return s.heading() + "\n" + strings.Join(s.lines, "\n") }
+
+func (s sight) unfinished() bool {
+	return slices.ContainsFunc(s.lines, func(line string) bool { return bare(line) == loading })
+}
 
 // subframe numbers the refs of an iframe. No number is used twice, so a ref from
 // an earlier document is stale and cannot name some other element.
@@ -66,6 +73,13 @@ func (t *tab) changes(ctx context.Context) (string, error) {
 		return "", err
 	}
 	before := t.seen
+	// A frame that moves to a process of its own arrives just after its page and its request.
+	for end := time.Now().Add(time.Second); now.document != before.document && now.unfinished() && time.Now().Before(end); {
+		_ = now.document.Call(ctx, "() => usherAct.stir(20)", nil) // the next look tells if the page has gone
+		if now, err = t.look(ctx, View{}); err != nil {
+			return "", err
+		}
+	}
 	// Before saying that nothing happened, give a page that draws its answer a frame to do so.
 	var late bool
 	if slices.Equal(now.lines, before.lines) && now.document.Call(ctx, "usherAct.changedLate", &late) == nil && late {
@@ -134,6 +148,7 @@ func (t *tab) outline(ctx context.Context, doc *page.Document, v View) (sight, e
 		Frames []struct {
 			Line int    `json:"line"`
 			Ref  string `json:"ref"`
+			Lazy bool   `json:"lazy"`
 		} `json:"frames"`
 	}
 	for again := true; again; {
@@ -172,6 +187,9 @@ func (t *tab) outline(ctx context.Context, doc *page.Document, v View) (sight, e
 	for i, f := range slices.Backward(taken.Frames) {
 		line := s.lines[f.Line]
 		indent := line[:len(line)-len(strings.TrimLeft(line, " "))] + " "
+		if f.Lazy && slices.Equal(inner[i], []string{loading}) {
+			inner[i][0] = "(loads when it is in view; browser_hover scrolls to it)"
+		}
 		for j := range inner[i] {
 			inner[i][j] = indent + inner[i][j]
 		}
@@ -211,14 +229,14 @@ func (t *tab) frameLines(ctx context.Context, f *page.Frame, v View) []string {
 		doc = f.Current()
 	}
 	if doc == nil {
-		return []string{"(loading)"}
+		return []string{loading}
 	}
 	ctx, cancel := context.WithTimeout(ctx, frameLimit)
 	defer cancel()
 	s, err := t.outline(ctx, doc, v)
 	switch {
 	case errors.Is(err, page.ErrGone):
-		return []string{"(loading)"}
+		return []string{loading}
 	case err != nil:
 		return []string{"(not answering)"}
 	}

@@ -9,7 +9,7 @@ var usherRoles = (() => {
   /** Controls that hold a value. */
   const FIELDS = set('textbox searchbox spinbutton slider combobox listbox file color date time datetime-local month week');
   /** Parts of a page that are worth a line and an indent. */
-  const GROUPS = set('banner navigation main contentinfo complementary search form dialog alertdialog alert menu tablist table grid tree radiogroup group');
+  const GROUPS = set('banner navigation main contentinfo complementary search form dialog alertdialog alert menu tablist table grid tree radiogroup group region');
 
   const BY_TAG = new Map(Object.entries({
     button: 'button', summary: 'button', textarea: 'textbox', img: 'img', iframe: 'iframe', frame: 'iframe',
@@ -35,6 +35,7 @@ var usherRoles = (() => {
     if (given) return given;
     if (el instanceof HTMLObjectElement && el.contentWindow) return 'iframe';
     if (name === 'a' || name === 'area') return el.hasAttribute('href') ? 'link' : '';
+    if (name === 'section') return matches(el, '[aria-label],[aria-labelledby]') ? 'region' : '';
     if (el instanceof HTMLInputElement) return BY_INPUT_TYPE.get(el.type) ?? el.type;
     if (el instanceof HTMLSelectElement) return el.multiple ? 'listbox' : 'combobox';
     return BY_TAG.get(name) ?? '';
@@ -51,12 +52,19 @@ var usherRoles = (() => {
   /** Whether a group tells nothing: the main part is whatever is in no other, and a form with no field is just its button. @param {Element} el @param {string} role */
   const wrapper = (el, role) => role === 'main' || (role === 'form' && !matches(el, '[aria-label],[aria-labelledby],:has(input:not([type=hidden]),select,textarea)'));
 
+  /** What the class or the symbol of a control's icon calls it, such as "trash". @param {Element} el */
+  function icon(el) {
+    const names = [el, ...Element.prototype.querySelectorAll.call(el, 'svg,i,span,use')].map((one) => `${attr(one, 'class')} ${attr(one, 'href')}`);
+    return [...names.join(' ').matchAll(/\b(?:[a-z]*icon|fa|bi|mdi|lucide)-(?!(?:solid|regular|fw|sm|lg|btn|button|only)\b)([a-z][a-z-]+)/g)].at(-1)?.[1] ?? '';
+  }
+
   /** A control with no name is told apart by what else it has. @param {Element} el */
   function hint(el) {
     const inner = Element.prototype.querySelector.call(el, '[aria-label],[title],svg>title');
     const fromInner = inner && (attr(inner, 'aria-label') || attr(inner, 'title') || inner.textContent);
     const href = attr(el, 'href');
-    return (attr(el, 'title') || fromInner || (href.length > 1 ? href : '') || attr(el, 'name') || attr(el, 'id')).replace(/\s+/g, ' ').trim().slice(0, 80);
+    const own = (href.length > 1 ? href : '') || attr(el, 'name') || attr(el, 'id');
+    return (attr(el, 'title') || fromInner || own || icon(el)).replace(/\s+/g, ' ').trim().slice(0, 80);
   }
 
   /** Whether the element's value must never be read back. @param {Element} el */

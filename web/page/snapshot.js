@@ -61,7 +61,7 @@ var usherSnapshot = (() => {
   class Outline {
     /** @type {string[]} */
     lines = [];
-    /** @type {{line: number, ref: string}[]} */
+    /** @type {{line: number, ref: string, lazy: boolean}[]} */
     frames = [];
     /** Elements that may hide a closed shadow root. @type {Element[]} */
     opaque = [];
@@ -168,11 +168,19 @@ var usherSnapshot = (() => {
       if (PRESSED.has(role) || FIELDS.has(role)) return this.control(el, role, name);
       if (role || name === 'br' || name === 'pre') return this.part(el, role || name, inside);
       if (name === 'svg' && this.name !== null) this.add(` ${attr(el, 'aria-label')} `);
+      if (shown && (name === 'del' || name === 's') && el.textContent?.trim()) return this.struck(inside);
       if (!block) return inside();
       const word = phrase(el, name);
       this.gap(word);
       inside();
       this.gap(word);
+    }
+
+    /** An old price must not read as the price. @param {() => void} inside */
+    struck(inside) {
+      this.add('~~');
+      inside();
+      this.add('~~');
     }
 
     /** A box with no height hides what is in it, except what is positioned from outside it, as dialogs and menus are. @param {Element} box @param {Element} el */
@@ -268,7 +276,7 @@ var usherSnapshot = (() => {
       const named = () => attr(el, 'aria-label') || attr(el, 'alt') || attr(el, 'title');
       if (role === 'iframe') {
         this.flush();
-        this.frames.push({ line: this.lines.length, ref: usherRefs.refOf(el) });
+        this.frames.push({ line: this.lines.length, ref: usherRefs.refOf(el), lazy: matches(el, '[loading=lazy]') });
         return this.push(role + quoted(tidy(named())) + this.ref(el));
       }
       if (this.name !== null) {
@@ -320,7 +328,7 @@ var usherSnapshot = (() => {
    * `next` is the number to pass as `first` next time. `frames` says which lines are frames. `opaque` is set when
    * elements not seen before may hide closed shadow roots, which the caller can have usherDom adopt.
    * @param {{target?: string, depth?: number, boxes?: boolean, prefix?: string, first?: number}} options
-   * @returns {{text: string, url: string, title: string, next: number, frames: {line: number, ref: string}[], opaque: boolean} | {reason: string, text: string}}
+   * @returns {{text: string, url: string, title: string, next: number, frames: {line: number, ref: string, lazy: boolean}[], opaque: boolean} | {reason: string, text: string}}
    */
   function take(options = {}) {
     usherRefs.number(options.prefix, options.first);
