@@ -174,7 +174,11 @@ var usherState = (() => {
     const stored = JSON.parse(json);
     if (location.origin !== stored.origin) return;
     const follows = !document.documentElement && navigation.activation?.from;
-    if (!follows && (replace || !sessionStorage.length)) writeItems(sessionStorage, stored.session);
+    // An older seed may not have been withdrawn yet, and then has just run in this world.
+    const supersedes = !document.documentElement && Reflect.has(document, "usherSeeded");
+    if (follows || !(replace || supersedes || !sessionStorage.length)) return;
+    writeItems(sessionStorage, stored.session);
+    Reflect.set(document, "usherSeeded", true);
   }
 
   return { read, write, seed };
