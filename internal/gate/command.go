@@ -36,6 +36,8 @@ type command struct {
 	onResult func(jsontext.Value) jsontext.Value
 	// sent runs once the command is in the pipe.
 	sent func()
+	// replied runs once Chromium has answered, however.
+	replied func()
 	// answered means that a step has replied, or will.
 	answered bool
 }
@@ -114,6 +116,9 @@ func (cmd *command) forward() {
 
 func (cmd *command) onReply(m cdp.Message) {
 	cmd.owe(-1)
+	if cmd.replied != nil {
+		cmd.replied()
+	}
 	if !m.Failed && cmd.onResult != nil {
 		m.Body = cmd.onResult(m.Body)
 	}

@@ -39,7 +39,8 @@ type conn struct {
 	root        *session
 	browserInfo jsontext.Value // the Target.TargetInfo of root
 
-	pending atomic.Int64
+	pending   atomic.Int64
+	attaching atomic.Int64 // of those, the commands that ask for a session
 
 	mu        sync.Mutex // also guards its sessions' settings
 	sessions  map[string]*session

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"path/filepath"
 
 	"usher/internal/cdp"
@@ -85,7 +86,7 @@ func (c *conn) finishDownload(d scope.Download) {
 		if err := c.deliver(d, wish); err != nil {
 			c.gate.log.Info("a download stays in the agent's folder only", "agent", c.Scope.Grants().Name, "why", err)
 		}
-	} else if d.State == "completed" {
+	} else if d.State == "completed" || errors.Is(d.Err, scope.ErrTooLarge) {
 		c.gate.log.Warn("a download was not kept", "agent", c.Scope.Grants().Name, "why", d.Err)
 	}
 	c.emitDownload("Browser.downloadProgress", encode(params))

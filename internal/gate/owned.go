@@ -86,13 +86,16 @@ func ownSession(cmd *command) error {
 	return nil
 }
 
+// roomForSession counts the sessions that have been asked for too, or a burst would all find room.
 func roomForSession(cmd *command) error {
 	c := cmd.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.sessions) >= maxSessions {
+	if len(c.sessions)+int(c.attaching.Load()) >= maxSessions {
 		return fmt.Errorf("a connection may have %d sessions: detach one first", maxSessions)
 	}
+	c.attaching.Add(1)
+	cmd.replied = func() { c.attaching.Add(-1) }
 	return nil
 }
 

@@ -43,6 +43,12 @@ func (c *conn) adopt(s *session) *session {
 	return s
 }
 
+func (c *conn) full() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.sessions) >= maxSessions
+}
+
 func (c *conn) session(id string) *session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -98,6 +104,11 @@ func (s *session) onAttached(m cdp.Message) {
 	}
 	if child.context == nil || scope.Privileged(info.text("url")) {
 		child.Detach()
+		return
+	}
+	if c.full() { // it was attached automatically
+		child.Detach()
+		c.release(child.targetID)
 		return
 	}
 	c.adopt(child)

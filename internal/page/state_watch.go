@@ -15,6 +15,9 @@ import (
 
 var seedScript = web.Script("state")
 
+// mostBeen is how many origins a tab remembers. After that, it may have been anywhere.
+const mostBeen = 2000
+
 // StorageChange is something that happened to an origin's storage in a tab.
 type StorageChange struct {
 	Origin string
@@ -94,7 +97,7 @@ func (w *StorageWatch) Seed(origin string, items Items, replace bool) <-chan str
 	done := make(chan struct{})
 	w.mu.Lock()
 	old, s := w.seeds[origin], &seed{replace: replace, sending: true}
-	needless := len(items) == 0 && old == nil && replace && !w.been[origin]
+	needless := len(items) == 0 && old == nil && replace && !w.been[origin] && len(w.been) < mostBeen
 	if !needless {
 		w.seeds[origin] = s
 		w.withdraw(old)
@@ -266,7 +269,9 @@ func (w *StorageWatch) arrive(e storageEvent, committed bool) {
 		}
 	}
 	first := !w.been[origin]
-	w.been[origin] = true
+	if len(w.been) < mostBeen {
+		w.been[origin] = true
+	}
 	w.mu.Unlock()
 	if origin == "" {
 		return

@@ -38,7 +38,6 @@ type Context struct {
 	// Guarded by Scope.mu.
 	targets []*Target
 	helpers map[string]bool // the first URLs of private tabs that are on their way
-	staged  int64           // bytes copied for uploads
 }
 
 func openContext(ctx context.Context, s *Scope, isDefault bool) (*Context, error) {

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -31,6 +32,7 @@ type Download struct {
 type transfer struct {
 	Download
 	began jsontext.Value // the first event's params, until its owner is known and told
+	room  *arrival       // nil until its owner is known
 }
 
 func (k *tracker) onDownload(m cdp.Message) {
@@ -45,7 +47,7 @@ func (k *tracker) onDownload(m cdp.Message) {
 	}
 	switch d.State {
 	case "inProgress":
-		if limit := s.Files.limits.File; max(d.Received, d.Total) > float64(limit) {
+		if d.Err != nil {
 			d.Cancel()
 		}
 		s.tell(Event{Kind: DownloadProgressed, Download: d.Download, Params: m.Body}, always)
@@ -66,7 +68,7 @@ func (k *tracker) update(m cdp.Message) (transfer, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if m.Method == "Browser.downloadWillBegin" {
-		k.downloads[event.GUID] = &transfer{event, m.Body}
+		k.downloads[event.GUID] = &transfer{Download: event, began: m.Body}
 	}
 	d := k.downloads[event.GUID]
 	if d == nil {
@@ -80,6 +82,10 @@ func (k *tracker) update(m cdp.Message) (transfer, bool) {
 		if d.Context = k.ownerOf(d); d.Context == nil {
 			return transfer{}, false
 		}
+		d.room = &arrival{folder: d.Context.Scope.Files}
+	}
+	if d.Err == nil {
+		d.Err = d.room.grow(int64(max(d.Received, d.Total)))
 	}
 	now := *d
 	d.began = nil
@@ -107,16 +113,17 @@ func (d Download) Cancel() {
 	d.Context.Browser.Root.Start("Browser.cancelDownload", cdp.Params{"guid": d.GUID, "browserContextId": d.Context.ID})
 }
 
-func (d Download) save() (string, error) {
-	if d.State != "completed" {
-		return "", errCancelled
-	}
+func (d transfer) save() (string, error) {
+	defer d.room.end()
 	path := filepath.Join(d.Context.transitDir(), d.GUID)
 	defer os.Remove(path)
+	if d.Err != nil || d.State != "completed" {
+		return "", cmp.Or(d.Err, errCancelled)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	return d.Context.Scope.Files.Save(d.Name, file)
+	return d.Context.Scope.Files.save(d.room, d.Name, file)
 }

@@ -82,4 +82,7 @@ func (t *Target) gone(why error) {
 		t.announced = false
 		return was
 	})
+	if t.IsTab() {
+		go c.freeUnreadable()
+	}
 }

@@ -30,6 +30,10 @@ type Folder struct {
 
 	limits  Limits
 	writing sync.Mutex // makes counting the folder and adding to it one step
+	swept   sync.Once
+
+	counting sync.Mutex
+	arriving int64 // bytes, of all arrivals
 }
 
 // File describes one file in a Folder.
@@ -118,19 +122,23 @@ func (f *Folder) Remove(path string) error {
 // Put writes a file, replacing one of that name, and returns its absolute path.
 // The file appears whole or not at all.
 func (f *Folder) Put(path string, content io.Reader) (string, error) {
-	return f.write(path, content, func(_ *os.Root, name string) string { return name })
+	return f.write(&arrival{folder: f}, path, content, func(_ *os.Root, name string) string { return name })
 }
 
 // Save is Put for a name that a page chose: it keeps only the last element, and
 // numbers it if it is taken.
 func (f *Folder) Save(suggested string, content io.Reader) (string, error) {
+	return f.save(&arrival{folder: f}, suggested, content)
+}
+
+func (f *Folder) save(a *arrival, suggested string, content io.Reader) (string, error) {
 	name := filepath.Base(suggested)
 	if name == "." || !filepath.IsLocal(name) {
 		name = "download"
 	}
 	// File systems take 255 bytes. The end has the extension, so the start goes.
 	name = strings.ToValidUTF8(name[max(0, len(name)-240):], "")
-	return f.write(name, content, unusedName)
+	return f.write(a, name, content, unusedName)
 }
 
 func unusedName(root *os.Root, name string) string {
@@ -144,16 +152,21 @@ func unusedName(root *os.Root, name string) string {
 	}
 }
 
-func (f *Folder) write(path string, content io.Reader, choose func(*os.Root, string) string) (written string, err error) {
+func (f *Folder) write(a *arrival, path string, content io.Reader, choose func(*os.Root, string) string) (written string, err error) {
+	defer a.end()
 	err = f.within(path, func(root *os.Root, name string) error {
+		if strings.HasPrefix(filepath.Base(name), partialPrefix) {
+			return fmt.Errorf("a file's name may not begin with %s", partialPrefix)
+		}
+		f.swept.Do(func() { removePartials(root) })
 		partial := partialPrefix + rand.Text()
 		file, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
 		defer root.Remove(partial) //nolint:errcheck // It is there only after a failure.
-		size, err := io.Copy(file, io.LimitReader(content, f.limits.File+1))
-		if err = errors.Join(err, file.Close(), f.CheckSize(size)); err != nil {
+		size, err := io.Copy(io.MultiWriter(a, file), content)
+		if err = errors.Join(err, file.Close()); err != nil {
 			return err
 		}
 
@@ -173,6 +186,14 @@ func (f *Folder) write(path string, content io.Reader, choose func(*os.Root, str
 		return "", err
 	}
 	return written, nil
+}
+
+// removePartials clears up after a server that was killed while it wrote.
+func removePartials(root *os.Root) {
+	names, _ := fs.Glob(root.FS(), partialPrefix+"*") // the pattern is valid
+	for _, name := range names {
+		_ = root.Remove(name) // or at the next start
+	}
 }
 
 // CheckSize says whether a file of that many bytes is within the limit.

@@ -14,7 +14,6 @@ import (
 
 	"usher/internal/browser"
 	"usher/internal/page"
-	"usher/internal/site"
 )
 
 const (
@@ -185,10 +184,7 @@ func (v *saver) save(ctx context.Context) error {
 func (s *contextState) worthSaving() (holdings []holding, kept []page.OriginState) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var held site.Hosts
-	for _, h := range s.holdings {
-		held = append(held, h.Hosts...)
-	}
+	held := s.heldHosts()
 	installed := s.originsOf(held)
 	byUse := func(a, b string) int { return s.origins[b].used.Compare(s.origins[a].used) }
 	others := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.origins), byUse), func(origin string) bool { return hasOrigin(held, origin) })

@@ -33,6 +33,9 @@ type Scope struct {
 
 	opening chan struct{} // holds one for each tab that Chromium has been asked for
 
+	staging sync.Mutex // held while uploads are copied or removed. It comes before mu.
+	uploads []*upload  // oldest first
+
 	// telling is held while watchers are told, so that all see one order. It comes before mu.
 	telling  sync.Mutex
 	watchers []*func(Event)

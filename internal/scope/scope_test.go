@@ -30,7 +30,9 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func newScope(t *testing.T, limits scope.Limits) (*scope.Scope, context.Context) {
+func newScope(t *testing.T, limits scope.Limits, allow ...string) (*scope.Scope, context.Context) {
+	hosts, err := site.ParseHosts(allow)
+	check(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	keeper := browser.NewKeeper(browser.Options{}, 0)
@@ -38,7 +40,7 @@ func newScope(t *testing.T, limits scope.Limits) (*scope.Scope, context.Context)
 	dir := t.TempDir()
 	registry := scope.NewRegistry(scope.Config{
 		Keeper: keeper, Guard: egress.New(egress.Config{}), Limits: limits,
-		Grants:     func(context.Context, string) (scope.Grants, error) { return scope.Grants{}, nil },
+		Grants:     func(context.Context, string) (scope.Grants, error) { return scope.Grants{Allow: hosts}, nil },
 		FilesDir:   func(id string) string { return filepath.Join(dir, "files", id) },
 		TransitDir: filepath.Join(dir, "transit"),
 	})

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,6 +21,9 @@ import (
 
 // tabPatience is how long a tab gets to answer before it counts as stuck.
 const tabPatience = 3 * time.Second
+
+// mostOrigins is how many origins a context keeps track of.
+const mostOrigins = 2000
 
 // contextState is what is known of the cookies and storage in a context.
 type contextState struct {
@@ -89,6 +93,7 @@ func (s *contextState) changed(change page.StorageChange) {
 	defer s.mu.Unlock()
 	o := s.origins[change.Origin]
 	if o == nil {
+		s.makeRoom()
 		o = &originState{}
 		s.origins[change.Origin] = o
 	}
@@ -107,6 +112,41 @@ func (s *contextState) changed(change page.StorageChange) {
 			tab.Reseed(change.Origin, o.seed)
 		}
 	}
+}
+
+// makeRoom forgets a quarter of a full record: first the origins that were only
+// visited, last those of installed sites, and of each kind the longest unused.
+// The caller holds mu.
+func (s *contextState) makeRoom() {
+	if len(s.origins) < mostOrigins {
+		return
+	}
+	held, worth := s.heldHosts(), map[string]int{}
+	for origin, o := range s.origins {
+		if o.staleLocal || o.staleDatabase {
+			worth[origin] = 1
+		}
+		if o.seed != nil || !o.lasting.Empty() {
+			worth[origin] = 2
+		}
+		if hasOrigin(held, origin) {
+			worth[origin] += 3
+		}
+	}
+	byWorth := slices.SortedFunc(maps.Keys(s.origins), func(a, b string) int {
+		return cmp.Or(worth[a]-worth[b], s.origins[a].used.Compare(s.origins[b].used))
+	})
+	for _, origin := range byWorth[:len(byWorth)/4] {
+		delete(s.origins, origin)
+	}
+}
+
+// heldHosts are those of the installed sites. The caller holds mu.
+func (s *contextState) heldHosts() (held site.Hosts) {
+	for _, h := range s.holdings {
+		held = append(held, h.Hosts...)
+	}
+	return held
 }
 
 // adopt starts an origin afresh with what is about to be written there. The caller holds mu.

@@ -228,7 +228,10 @@ func (s *contextState) settle(cleared []string, written []page.OriginState) {
 			delete(s.origins, origin)
 			continue
 		}
-		settled := *s.origins[origin]
+		var settled originState
+		if known := s.origins[origin]; known != nil {
+			settled = *known
+		}
 		settled.lasting, settled.lasting.Session = o, nil
 		s.origins[origin] = &settled
 	}

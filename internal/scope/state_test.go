@@ -385,3 +385,22 @@ func TestSavedStorageIsBounded(t *testing.T) {
 		t.Error("what does not fit is still in memory")
 	}
 }
+
+func TestTheRecordOfOriginsIsBounded(t *testing.T) {
+	hosts, _ := site.ParseHosts([]string{"app.test"})
+	s := contextState{origins: map[string]*originState{}, holdings: []holding{{Holding: Holding{Hosts: hosts}}}}
+	s.adopt(page.OriginState{Origin: "https://stores.test", Local: page.Items{"a": "b"}})
+	s.changed(page.StorageChange{Origin: "https://app.test", Visit: true})
+	s.changed(page.StorageChange{Origin: "https://writes.test", Local: true})
+	for i := range 6000 {
+		s.changed(page.StorageChange{Origin: fmt.Sprintf("https://%d.test", i), Visit: true})
+	}
+	if len(s.origins) > 2000 {
+		t.Errorf("it holds %d origins", len(s.origins))
+	}
+	for _, name := range []string{"stores", "app", "writes", "5999"} {
+		if s.origins["https://"+name+".test"] == nil {
+			t.Errorf("%s.test was forgotten", name)
+		}
+	}
+}

@@ -78,6 +78,7 @@ func (k *tracker) remove(c *Context) {
 	for guid, d := range k.downloads {
 		if d.Context == c {
 			delete(k.downloads, guid)
+			d.room.end()
 		}
 	}
 	k.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
 
+	"usher/internal/cdp"
 	"usher/internal/scope"
 	"usher/test/harness"
 	"usher/test/wire"
@@ -67,6 +68,31 @@ func TestLimits(t *testing.T) {
 		}
 		_, status, body := wire.TryDial(t, bot.cdpURL(), nil)
 		wantIn(t, fmt.Sprint(status, body), "429", "may have 64 CDP connections")
+	})
+
+	t.Run("sessions, asked for in a burst", func(t *testing.T) {
+		c := u.newAgent(t).dial()
+		var burst []*cdp.Pending
+		for range 4096 + 200 {
+			burst = append(burst, c.Start("Target.attachToBrowserTarget", nil))
+		}
+		sessions := 1 // the connection's own
+		for _, attach := range burst {
+			if err := attach.Wait(t.Context(), nil); err == nil {
+				sessions++
+			} else {
+				wantIn(t, err.Error(), "may have 4096 sessions")
+			}
+		}
+		for ; sessions < 4096; sessions++ {
+			c.Do("Target.attachToBrowserTarget", nil)
+		}
+		c.Refused("may have 4096 sessions", "Target.attachToBrowserTarget", nil)
+		c.Do("Target.createTarget", params{"url": "about:blank"})
+		c.Do("Target.setAutoAttach", params{"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true})
+		if n := bytes.Count(c.Received(), []byte(`"Target.attachedToTarget"`)); n != 4095 {
+			t.Errorf("the connection was given %d sessions besides its own", n)
+		}
 	})
 
 	t.Run("message size", func(t *testing.T) {
