@@ -56,6 +56,14 @@ func NewToken(prefix string) (token, hash string) {
 	return token, HashToken(token)
 }
 
+// TokenIn returns the bearer's token from an Authorization header, or "".
+func TokenIn(authorization string) string {
+	if scheme, token, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
 // HashToken needs no salt or stretching, because a token cannot be guessed.
 func HashToken(token string) string {
 	sum := sha256.Sum256([]byte(token))

@@ -3,10 +3,12 @@ package browser
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"usher/internal/cdp"
+	"usher/internal/site"
 )
 
 // Cookie is a cookie as Chromium reports and accepts it.
@@ -43,6 +45,11 @@ func (c Cookie) Expired(now time.Time) bool {
 func (c Cookie) ForHost(name string) bool {
 	parent, shared := strings.CutPrefix(c.Domain, ".")
 	return name == parent || shared && strings.HasSuffix(name, c.Domain)
+}
+
+// Reaches reports whether the cookie is sent to a name that one of the hosts covers, on any port.
+func (c Cookie) Reaches(hosts ...site.Host) bool {
+	return site.Hosts(hosts).MatchName(strings.Trim(c.Domain, ".[]")) || slices.ContainsFunc(hosts, func(h site.Host) bool { return c.ForHost(h.Name) })
 }
 
 // ForPath reports whether the cookie's path covers u's, by RFC 6265's rule.

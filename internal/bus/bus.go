@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"usher/internal/access"
 	"usher/internal/fleet"
 	"usher/internal/outcome"
 	"usher/internal/vault"
@@ -40,16 +41,8 @@ func New(f *fleet.Fleet, log *slog.Logger) *Bus { return &Bus{fleet: f, log: log
 // Wait returns when every socket has ended, as each does with its request's context.
 func (b *Bus) Wait() { b.sockets.Wait() }
 
-func (b *Bus) authenticate(r *http.Request) (fleet.Caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = cmp.Or(r.URL.Query().Get("token"), r.URL.Query().Get("secret"))
-	}
-	return b.fleet.Authenticate(strings.TrimSpace(token))
-}
-
 func (b *Bus) revoked(r *http.Request) bool {
-	_, err := b.authenticate(r)
+	_, err := b.fleet.Authenticate(Token(r))
 	return errors.As(err, new(*fleet.Refusal))
 }
 
@@ -91,4 +84,10 @@ func respond(w http.ResponseWriter, status int, body any) {
 func (b *Bus) refuse(w http.ResponseWriter, err error) {
 	r := b.refusal(err)
 	respond(w, statuses[r.Reason], object{"error": r.Reason, "message": r.Message})
+}
+
+// Token returns a request's token. Phoenix clients can send it only in the query.
+func Token(r *http.Request) string {
+	query := r.URL.Query()
+	return cmp.Or(access.TokenIn(r.Header.Get("Authorization")), strings.TrimSpace(cmp.Or(query.Get("token"), query.Get("secret"))))
 }

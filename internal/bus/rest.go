@@ -43,7 +43,7 @@ func (b *Bus) REST() http.Handler {
 		{"PATCH /api/state/{key}", false, b.updateKey},
 	} {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
-			caller, err := b.authenticate(req)
+			caller, err := b.fleet.Authenticate(Token(req))
 			if err == nil && caller.Node != nil && !r.nodes {
 				err = fleet.Refuse(fleet.Forbidden, "a node's token cannot do this; use a master's, from `usher agent add NAME --fleet`")
 			}

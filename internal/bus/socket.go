@@ -69,7 +69,7 @@ type queuedReport struct {
 func (b *Bus) ServeSocket(w http.ResponseWriter, r *http.Request) {
 	b.sockets.Add(1)
 	defer b.sockets.Done()
-	caller, err := b.authenticate(r)
+	caller, err := b.fleet.Authenticate(Token(r))
 	if err != nil {
 		// Phoenix answers a bad token with 403.
 		refusal := b.refusal(err)

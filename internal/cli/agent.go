@@ -52,7 +52,7 @@ func agentAddCommand() *cobra.Command {
 		Example: "  usher agent add bot --sites forge",
 		Args:    takes,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			n.Name, n.Sites = args[0], commaList(n.Sites)
+			n.Name, n.Sites = args[0], config.Split(n.Sites)
 			if n.OnlyHosts, err = hostsFlag("--only-hosts", onlyHosts); err != nil {
 				return err
 			}
@@ -200,7 +200,7 @@ func grantCommand(name, short string, act func(*owner.Owner, context.Context, st
 		Short: short,
 		Args:  takes,
 		RunE: withOwner(func(ctx context.Context, o *opened, args []string) error {
-			ids := commaList(args[1:])
+			ids := config.Split(args[1:])
 			if len(ids) == 0 {
 				return usagef("missing SITE")
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"usher/internal/config"
 	"usher/internal/owner"
 	"usher/internal/site"
 )
@@ -91,16 +92,11 @@ func siteAddCommand() *cobra.Command {
 var asFlags = strings.NewReplacer("login_url", "--url", "set allow_http: true", "add --allow-http", "allow_http", "--allow-http", "to hosts", "to --hosts")
 
 func hostsFlag(flag string, texts []string) (site.Hosts, error) {
-	hosts, err := site.ParseHosts(commaList(texts))
+	hosts, err := site.ParseHosts(config.Split(texts))
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", flag, err)
 	}
 	return hosts, nil
-}
-
-// commaList splits items at commas and spaces, and drops the empty ones.
-func commaList(items []string) []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(items, " "), ",", " "))
 }
 
 func addSite(ctx context.Context, o *opened, s site.Site) error {

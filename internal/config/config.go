@@ -80,8 +80,13 @@ func (l *List) UnmarshalYAML(decode func(any) error) error {
 			return err
 		}
 	}
-	*l = strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	*l = Split(items)
 	return nil
+}
+
+// Split parts items at commas and spaces, and drops the empty ones.
+func Split(items []string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(items, " "), ",", " "))
 }
 
 // Load reads config.yaml under USHER_HOME. A missing file gives the defaults.

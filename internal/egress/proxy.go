@@ -115,7 +115,7 @@ func (p *Proxy) serve(ctx context.Context, browser *net.TCPConn) {
 // open dials the site that a request is for.
 func (p *Proxy) open(ctx context.Context, r *request) (*conn, *Error) {
 	t, refusal := r.target()
-	if refusal == nil && echoes(r.method) {
+	if refusal == nil && Echoes(r.method) {
 		refusal = t.fails(BadMethod, nil)
 	}
 	if refusal != nil {
@@ -146,7 +146,7 @@ func respond(browser io.Writer, status int, text string) {
 // origin. Should it not, or send a refused method, hanging up makes it ask again
 // on a new connection, where the request is judged.
 func forward(site *conn, r *request, in *bufio.Reader) error {
-	for host := r.host; r.host == host && r.method != http.MethodConnect && !echoes(r.method); {
+	for host := r.host; r.host == host && r.method != http.MethodConnect && !Echoes(r.method); {
 		// A body that is already here leaves in the same packet as its head.
 		early, _ := in.Peek(int(min(r.length, int64(in.Buffered()))))
 		_, err := site.Write(append(r.head(site), early...))

@@ -29,7 +29,7 @@ func (c *Client) Transport(config *tls.Config) *Transport {
 // RoundTrip sends one request and follows no redirect.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	to, refusal := targetOf(request.URL)
-	if refusal == nil && echoes(request.Method) {
+	if refusal == nil && Echoes(request.Method) {
 		refusal = to.fails(BadMethod, nil)
 	}
 	if refusal != nil {
@@ -44,7 +44,9 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 // CloseIdleConnections gives the pool's connections back to the client's budget.
 func (t *Transport) CloseIdleConnections() { t.pool.CloseIdleConnections() }
 
-// echoes reports whether a server answers the method with the request, cookies and all.
-func echoes(method string) bool {
-	return strings.EqualFold(method, http.MethodTrace) || strings.EqualFold(method, "TRACK")
+// Echoes reports whether a method, or a header that overrides one, asks a server
+// to repeat the request, cookies and all.
+func Echoes(method string) bool {
+	method = strings.ToUpper(method)
+	return strings.Contains(method, "TRACE") || strings.Contains(method, "TRACK")
 }

@@ -72,7 +72,7 @@ func (c *change) withdraw(t *task, result Object) error {
 
 // withdrawRuns is withdraw for the runs whose members a query finds.
 func (c *change) withdrawRuns(t *task, result Object, query string) error {
-	members, err := column[string](c, query, t.seq)
+	members, err := store.Column[string](c, query, t.seq)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (c *change) finish(t *task) error {
 		return err
 	}
 	t.stage = stageFinished
-	waiting, err := column[int64](c, `DELETE FROM task_needs WHERE person = $1 AND id = $2 RETURNING task`, t.person, t.ID)
+	waiting, err := store.Column[int64](c, `DELETE FROM task_needs WHERE person = $1 AND id = $2 RETURNING task`, t.person, t.ID)
 	if err != nil {
 		return err
 	}

@@ -203,7 +203,7 @@ func (m *Member) CatchUp(ctx context.Context) error {
 
 // claim makes the queued tasks that are for m its own, and returns all that it has yet to acknowledge.
 func (c *change) claim(m *Member) ([]int64, error) {
-	claimed, err := column[int64](c, `UPDATE tasks SET stage = 'sent'
+	claimed, err := store.Column[int64](c, `UPDATE tasks SET stage = 'sent'
 		WHERE person = $1 AND stage <> 'finished' AND stage = 'queued' AND target IN ($3, $4, $5) AND expires > $6
 		AND (node = $2 AND target IN ($3, $4) OR node = '' AND target = $5) RETURNING seq`,
 		m.Person, m.Node.ID, m.Name, m.Node.Name, m.WorkKey, c.now.UnixMilli())
@@ -218,7 +218,7 @@ func (c *change) claim(m *Member) ([]int64, error) {
 	if err := c.exec(`UPDATE nodes SET joined = $1 WHERE id = $2`, c.now.UnixMilli(), m.Node.ID); err != nil {
 		return nil, err
 	}
-	return column[int64](c, `SELECT task FROM runs WHERE node = $1 AND member = $2 AND stage = 'sent' ORDER BY task`, m.Node.ID, m.Name)
+	return store.Column[int64](c, `SELECT task FROM runs WHERE node = $1 AND member = $2 AND stage = 'sent' ORDER BY task`, m.Node.ID, m.Name)
 }
 
 func (c *change) addRun(task int64, m *Member) error {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"usher/internal/store"
 )
 
 // NodeView is an enrolled node with its profiles that are connected.
@@ -48,7 +50,7 @@ func (f *Fleet) Tasks(person string, before int64, limit int) ([]TaskView, error
 	if err != nil {
 		return nil, err
 	}
-	seqs, err := column[int64](f.db, `SELECT seq FROM tasks WHERE seq < $1 AND person || '' = $2 ORDER BY seq DESC LIMIT $3`,
+	seqs, err := store.Column[int64](f.db, `SELECT seq FROM tasks WHERE seq < $1 AND person || '' = $2 ORDER BY seq DESC LIMIT $3`,
 		cmp.Or(before, math.MaxInt64), person, limit) // the concatenation keeps to the order of seq, which needs no sort
 	if err != nil {
 		return nil, err

@@ -91,7 +91,7 @@ func (f *Fleet) sweep(ctx context.Context) bool {
 // A task is left to the replica on which its master waits and its node is connected.
 func (f *Fleet) inBatches(ctx context.Context, where string, do func(c *change, seq int64) error) error {
 	for {
-		found, err := column[int64](f.db, `SELECT seq FROM tasks WHERE `+where+` AND `+f.db.Here()+` LIMIT $2`, time.Now().UnixMilli(), sweepBatch)
+		found, err := store.Column[int64](f.db, `SELECT seq FROM tasks WHERE `+where+` AND `+f.db.Here()+` LIMIT $2`, time.Now().UnixMilli(), sweepBatch)
 		if err != nil || len(found) == 0 {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"fmt"
 	"regexp"
 	"slices"
@@ -105,17 +104,6 @@ func loadTask(r store.Reader, key *seal.Key, where string, args ...any) (*task, 
 
 func (c *change) task(person, id string) (*task, error) {
 	return loadTask(c, c.key, `person = $1 AND id = $2`, person, id)
-}
-
-// column returns the one column of a query's rows.
-func column[T any](r store.Reader, query string, args ...any) (all []T, err error) {
-	err = r.Rows(query, args, func(rows *sql.Rows) error {
-		var one T
-		err := rows.Scan(&one)
-		all = append(all, one)
-		return err
-	})
-	return all, err
 }
 
 func (r Request) check() error {

@@ -38,7 +38,7 @@ func (f *Fleet) LatestKey(person string) (string, error) { return f.latestKey(f.
 
 // WorkKeys returns the keys that have been made or are joined, sorted.
 func (f *Fleet) WorkKeys(person string) ([]string, error) {
-	names, err := column[string](f.db, `SELECT name FROM work_keys WHERE person = $1`, person)
+	names, err := store.Column[string](f.db, `SELECT name FROM work_keys WHERE person = $1`, person)
 	for _, m := range f.roster.on(person, "") {
 		names = append(names, m.WorkKey)
 	}

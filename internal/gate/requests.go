@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"usher/internal/egress"
 	"usher/internal/scope"
 )
 
@@ -39,12 +40,6 @@ func explainBlock(cmd *command) error {
 	return nil
 }
 
-// echoes reports whether a method makes a server send a request back, cookies and all.
-func echoes(method string) bool {
-	method = strings.ToUpper(method)
-	return strings.Contains(method, "TRACE") || strings.Contains(method, "TRACK")
-}
-
 var errEcho = errors.New("TRACE and TRACK would make the site echo its HttpOnly cookies")
 
 // ordinaryRequest lets an intercepted request become only one that a page could have sent.
@@ -55,7 +50,7 @@ func ordinaryRequest(cmd *command) error {
 		return err
 	}
 	switch {
-	case echoes(method):
+	case egress.Echoes(method):
 		return errEcho
 	case method != "" && !httpguts.ValidHeaderFieldName(method) || strings.EqualFold(method, "CONNECT"):
 		return fmt.Errorf("%.20q is not a method that a page can send", method)
@@ -115,7 +110,7 @@ func (h header) checkRequest() error {
 	case "content-length", "transfer-encoding":
 		return fmt.Errorf("the %s header cannot be set: a false length makes the next request, cookies and all, this one's body", h.Name)
 	case "x-http-method", "x-http-method-override", "x-method-override":
-		if echoes(h.Value) {
+		if egress.Echoes(h.Value) {
 			return errEcho
 		}
 	}

@@ -104,9 +104,9 @@ func (c *call) read(into any) error {
 
 // bearer says whose token the request carries.
 func (c *call) bearer() (access.Bearer, error) {
-	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
-	switch token = strings.TrimSpace(token); {
-	case !strings.EqualFold(scheme, "Bearer") || token == "":
+	token := access.TokenIn(c.Header.Get("Authorization"))
+	switch {
+	case token == "":
 		return access.Bearer{}, problem(http.StatusUnauthorized, "send the header Authorization: Bearer TOKEN")
 	case strings.HasPrefix(token, access.PersonTokenPrefix):
 		p, err := c.access.AuthenticatePerson(token)

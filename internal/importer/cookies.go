@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,14 +70,11 @@ func (r *cookieReader) add(where string, c browser.Cookie, subdomains bool) {
 		c.Expires /= 1000
 	}
 	c.Expires = max(c.Expires, 0)
-	reaches := func(hosts site.Hosts) bool {
-		return hosts.MatchName(name) || slices.ContainsFunc(hosts, func(h site.Host) bool { return c.ForHost(h.Name) })
-	}
 	reason := ""
 	switch {
-	case err != nil || !reaches(r.site.Apps()):
+	case err != nil || !c.Reaches(r.site.Apps()...):
 		reason = "it is for another site"
-	case reaches(r.site.SSOHosts):
+	case c.Reaches(r.site.SSOHosts...):
 		reason = "it would also reach an SSO host, whose session agents never get"
 	case c.Expired(r.now):
 		reason, r.expired = "it has expired", true

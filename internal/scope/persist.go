@@ -187,7 +187,7 @@ func (s *contextState) worthSaving() (holdings []holding, kept []page.OriginStat
 	held := s.heldHosts()
 	installed := s.originsOf(held)
 	byUse := func(a, b string) int { return s.origins[b].used.Compare(s.origins[a].used) }
-	others := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.origins), byUse), func(origin string) bool { return hasOrigin(held, origin) })
+	others := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.origins), byUse), func(origin string) bool { return held.MatchOrigin(origin) })
 	room := mostSavedBytes
 	for _, origin := range append(installed, others...) {
 		o := s.origins[origin]

@@ -102,7 +102,7 @@ func (s *Scope) purgeSaved(ctx context.Context, hosts site.Hosts) error {
 		return err
 	}
 	last.Cookies = slices.DeleteFunc(last.Cookies, func(c browser.Cookie) bool { return belongs(c, hosts, last.Holdings) })
-	last.Origins = slices.DeleteFunc(last.Origins, func(o page.OriginState) bool { return hasOrigin(hosts, o.Origin) })
+	last.Origins = slices.DeleteFunc(last.Origins, func(o page.OriginState) bool { return hosts.MatchOrigin(o.Origin) })
 	last.Holdings = release(last.Holdings, hosts)
 	data, err := last.encode()
 	if err != nil {

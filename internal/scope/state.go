@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -129,7 +128,7 @@ func (s *contextState) makeRoom() {
 		if o.seed != nil || !o.lasting.Empty() {
 			worth[origin] = 2
 		}
-		if hasOrigin(held, origin) {
+		if held.MatchOrigin(origin) {
 			worth[origin] += 3
 		}
 	}
@@ -160,12 +159,7 @@ func (s *contextState) adopt(stored page.OriginState) {
 
 // originsOf lists the hosts' origins that may store something. The caller holds mu.
 func (s *contextState) originsOf(hosts site.Hosts) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.origins)), func(origin string) bool { return !hasOrigin(hosts, origin) })
-}
-
-func hasOrigin(hosts site.Hosts, origin string) bool {
-	u, err := url.Parse(origin)
-	return err == nil && hosts.Match(u)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.origins)), func(origin string) bool { return !hosts.MatchOrigin(origin) })
 }
 
 func (s *contextState) openTabs() []*page.StorageWatch {

@@ -18,18 +18,13 @@ const (
 
 func forDomain(c browser.Cookie) bool { return strings.HasPrefix(c.Domain, ".") }
 
-// namesHost reports whether the cookie is for a name that the host covers.
-func namesHost(c browser.Cookie, h site.Host) bool {
-	return c.ForHost(h.Name) || site.Hosts{h}.MatchName(strings.TrimPrefix(c.Domain, "."))
-}
-
 // reaches reports whether the agents' browser sends a cookie to one of the hosts.
 // It binds a cookie to its port unless the cookie is for a whole domain.
 func reaches(c browser.Cookie, hosts site.Hosts) bool {
 	if !forDomain(c) && c.SourcePort > 0 {
 		return hosts.MatchAddr(c.Domain, c.SourcePort)
 	}
-	return slices.ContainsFunc(hosts, func(h site.Host) bool { return namesHost(c, h) })
+	return c.Reaches(hosts...)
 }
 
 // cookieKey tells apart the cookies that one origin can have.
@@ -42,7 +37,7 @@ func bind(cookies []browser.Cookie, hosts site.Hosts) []browser.Cookie {
 	var copied, own []browser.Cookie
 	for _, c := range cookies {
 		for _, h := range hosts {
-			if !namesHost(c, h) {
+			if !c.Reaches(h) {
 				continue
 			}
 			for _, scheme := range schemesFor(c, h) {

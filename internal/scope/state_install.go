@@ -66,7 +66,7 @@ func (c *Context) replace(ctx context.Context, h Holding, state page.State) erro
 	}
 	fresh := page.State{Cookies: bind(state.Cookies, h.Hosts)}
 	for _, o := range state.Origins {
-		if !o.Empty() && hasOrigin(h.Hosts, o.Origin) {
+		if !o.Empty() && h.Hosts.MatchOrigin(o.Origin) {
 			fresh.Origins = append(fresh.Origins, o)
 		}
 	}

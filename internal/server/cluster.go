@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -12,6 +11,7 @@ import (
 
 	"usher/internal/access"
 	"usher/internal/audio"
+	"usher/internal/bus"
 	"usher/internal/cluster"
 	"usher/internal/fleet"
 	"usher/internal/portal"
@@ -108,23 +108,20 @@ func (s *Server) whose(r *http.Request) (string, error) {
 		return s.hostOfCall(person)
 	}
 	first, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	var token string
 	switch first {
 	case "healthz", "metrics", "robots.txt":
 		return "", nil
 	case "cdp":
 		token, _, _ = strings.Cut(rest, "/")
 	case "mcp", "v1", "api", "socket":
-		if !strings.EqualFold(scheme, "Bearer") {
-			token = cmp.Or(r.URL.Query().Get("token"), r.URL.Query().Get("secret"))
-		}
+		token = bus.Token(r)
 	default: // the portal, where a visit by passphrase is the first person's
 		if p, err := s.access.AuthenticatePerson(portal.Token(r)); err == nil {
 			return p.ID, nil
 		}
 		return s.access.Vault.Person(), nil
 	}
-	token = strings.TrimSpace(token)
 	agent, err := s.access.Authenticate(token)
 	if err == nil {
 		return agent.Person, nil

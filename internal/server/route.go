@@ -94,11 +94,7 @@ func (s *Server) authenticate(w http.ResponseWriter, token string) (*access.Agen
 // withAgent serves requests that carry an agent's token as a bearer.
 func (s *Server) withAgent(serve func(http.ResponseWriter, *http.Request, *access.Agent)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			token = ""
-		}
-		if agent, ok := s.authenticate(w, strings.TrimSpace(token)); ok {
+		if agent, ok := s.authenticate(w, access.TokenIn(r.Header.Get("Authorization"))); ok {
 			serve(w, r, agent)
 		}
 	})

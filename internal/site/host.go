@@ -178,6 +178,12 @@ func (hs Hosts) Match(u *url.URL) bool {
 	return err == nil && slices.ContainsFunc(hs, func(h Host) bool { return h.covers(o.Name) && h.serves(o.Scheme, o.port()) })
 }
 
+// MatchOrigin is Match for a URL that has not been parsed.
+func (hs Hosts) MatchOrigin(origin string) bool {
+	u, err := url.Parse(origin)
+	return err == nil && hs.Match(u)
+}
+
 // MatchAddr is Match for a connection, whose scheme is not known.
 func (hs Hosts) MatchAddr(host string, port int) bool {
 	name, err := CanonicalName(host)

@@ -43,7 +43,7 @@ func (db *DB) Load(ctx context.Context, file *DB) error {
 			return err
 		}
 		// The next id must follow those that were copied.
-		restarts, err := texts(tx, `SELECT format('SELECT setval(pg_get_serial_sequence(%L, %L), MAX(%I)) FROM %I', table_name, column_name, column_name, table_name)
+		restarts, err := Column[string](tx, `SELECT format('SELECT setval(pg_get_serial_sequence(%L, %L), MAX(%I)) FROM %I', table_name, column_name, column_name, table_name)
 			FROM information_schema.columns WHERE table_schema = current_schema() AND is_identity = 'YES' AND table_name <> 'goose_db_version'`)
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func unused(r Reader) error {
 
 // replace copies every table that a SQLite database, schema, has. Tables refer only to older ones.
 func (tx *Tx) replace(ctx context.Context, schema, from Reader) error {
-	tables, err := texts(schema, `SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'
+	tables, err := Column[string](schema, `SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'
 		AND name NOT IN ('goose_db_version', 'replicas', 'homes') ORDER BY rowid`)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (tx *Tx) replace(ctx context.Context, schema, from Reader) error {
 		}
 	}
 	for _, table := range tables {
-		columns, err := texts(schema, `SELECT name FROM pragma_table_info($1)`, table)
+		columns, err := Column[string](schema, `SELECT name FROM pragma_table_info($1)`, table)
 		if err == nil {
 			err = tx.copyTable(ctx, from, table, columns)
 		}
@@ -123,12 +123,4 @@ func (tx *Tx) copyTable(ctx context.Context, from Reader, table string, columns 
 		return err
 	}
 	return flush()
-}
-
-func texts(r Reader, query string, args ...any) (all []string, err error) {
-	err = r.Rows(query, args, func(rows *sql.Rows) error {
-		all = append(all, "")
-		return rows.Scan(&all[len(all)-1])
-	})
-	return all, err
 }

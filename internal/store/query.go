@@ -95,3 +95,12 @@ func (s *statements) Rows(query string, args []any, each func(*sql.Rows) error) 
 	}
 	return rows.Err()
 }
+
+// Column returns the values of a query that has one column.
+func Column[T any](r Reader, query string, args ...any) (all []T, err error) {
+	err = r.Rows(query, args, func(rows *sql.Rows) error {
+		all = append(all, *new(T))
+		return rows.Scan(&all[len(all)-1])
+	})
+	return all, err
+}
