@@ -65,10 +65,8 @@ func ownDragData(cmd *command) (err error) {
 		return err
 	}
 	for _, item := range data.Items {
-		for link := range strings.Lines(item.Data) {
-			if item.MimeType == "text/uri-list" && scope.CheckURL(strings.TrimSpace(link)) != nil {
-				return scope.ErrScheme
-			}
+		if err := scope.CheckDragged(item.MimeType, item.Data); err != nil {
+			return err
 		}
 	}
 	data.Files, err = cmd.session.context.Stage(data.Files)

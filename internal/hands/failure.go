@@ -21,12 +21,13 @@ func fail(reason, format string, args ...any) error {
 	return &Failure{Reason: reason, Text: fmt.Sprintf(format, args...)}
 }
 
-// The reasons. The page script also gives ambiguous, bad_selector and not_editable.
+// The reasons. The page script also gives ambiguous and bad_selector.
 const (
 	NoMatch       = "no_match"
 	StaleRef      = "stale_ref"
 	NotVisible    = "not_visible"
 	Disabled      = "disabled"
+	NotEditable   = "not_editable"
 	Covered       = "covered"
 	Moving        = "moving"
 	ValueMismatch = "value_mismatch"

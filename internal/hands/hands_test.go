@@ -33,7 +33,7 @@ func TestTools(t *testing.T) {
 		"forms": forms, "refused values": refusedValues, "waiting": waiting, "misses": misses, "gestures": gestures,
 		"dialogs": dialogs, "tabs": tabs, "history": history, "evaluate": evaluate, "screenshots": screenshots, "lists": lists,
 		"uploads": uploads, "downloads": downloads, "addresses": addresses, "clipboard": clipboard,
-		"a page without script": sandboxed, "a password challenge": challenge,
+		"a page without script": sandboxed, "a password challenge": challenge, "drops": drops, "media": media, "odd targets": oddTargets,
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		t.Run(name, func(t *testing.T) {

@@ -91,17 +91,3 @@ func (t *tab) area(ctx context.Context, target string) (a area, beyond bool, err
 	a.Scale = 1
 	return a, a.Width > layout.Viewport.Width || a.Height > layout.Viewport.Height, err
 }
-
-// Resize sets the size of the current tab's viewport.
-func (d *Driver) Resize(ctx context.Context, width, height int) (string, error) {
-	if min(width, height) < 1 || max(width, height) > maxShot {
-		return "", fail(BadArgument, "width and height are from 1 to %d", maxShot)
-	}
-	return d.act(ctx, func(t *tab) (string, error) {
-		err := t.Session.Call(ctx, "Emulation.setDeviceMetricsOverride", cdp.Params{"width": width, "height": height, "deviceScaleFactor": 0, "mobile": false}, nil)
-		if err == nil {
-			err = t.drain(ctx, true)
-		}
-		return "Resized.", err
-	})
-}

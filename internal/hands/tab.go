@@ -23,6 +23,7 @@ type tab struct {
 	// These belong to the call that has the driver's turn.
 	seen   sight
 	frames map[*page.Frame]*subframe
+	media  map[string]string // what EmulateMedia has set
 
 	mu      sync.Mutex
 	dialog  *dialog

@@ -26,6 +26,16 @@ func CheckURL(url string) error {
 	return ErrScheme
 }
 
+// CheckDragged is CheckURL for the links in an item that is dragged onto a page.
+func CheckDragged(mimeType, data string) error {
+	for link := range strings.Lines(data) {
+		if mimeType == "text/uri-list" && CheckURL(strings.TrimSpace(link)) != nil {
+			return ErrScheme
+		}
+	}
+	return nil
+}
+
 // Privileged reports whether a target shows something of the browser's or the
 // machine's own. Chromium gives the URL, so it is canonical.
 func Privileged(url string) bool {

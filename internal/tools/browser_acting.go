@@ -24,6 +24,11 @@ type (
 		StartElement string `json:"startElement,omitzero" hidden:""`
 		EndElement   string `json:"endElement,omitzero" hidden:""`
 	}
+	dropArgs struct {
+		targetArgs
+		Paths []string          `json:"paths,omitzero"`
+		Data  map[string]string `json:"data,omitzero" hidden:""`
+	}
 	typeArgs struct {
 		targetArgs
 		Text   string `json:"text"`
@@ -81,6 +86,13 @@ func actingTools(h *hands.Hands) []Tool {
 		browserTool(h, "drag", changing, "Drag and drop",
 			func(ctx context.Context, d *hands.Driver, a dragArgs) (string, error) {
 				return d.Drag(ctx, a.StartTarget, a.EndTarget)
+			}),
+		browserTool(h, "drop", changing, "Drop files on an element",
+			func(ctx context.Context, d *hands.Driver, a dropArgs) (string, error) {
+				if len(a.Paths)+len(a.Data) == 0 {
+					return "", Invalidf("browser_drop: give paths, or data as an object of MIME types and texts")
+				}
+				return d.Drop(ctx, a.Target, a.Paths, a.Data)
 			}),
 		browserTool(h, "type", changing, "Replace a field's text",
 			func(ctx context.Context, d *hands.Driver, a typeArgs) (string, error) {

@@ -5,6 +5,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"usher/internal/hands"
 )
 
@@ -25,6 +28,14 @@ type (
 	resizeArgs struct {
 		Width  int `json:"width"`
 		Height int `json:"height"`
+	}
+	// A null restores a feature, and so must be told from an argument that is left out.
+	mediaArgs struct {
+		ColorScheme   jsontext.Value `json:"colorScheme,omitzero" enum:"light|dark"`
+		Media         jsontext.Value `json:"media,omitzero" enum:"screen|print"`
+		ReducedMotion jsontext.Value `json:"reducedMotion,omitzero" enum:"reduce|no-preference" hidden:""`
+		ForcedColors  jsontext.Value `json:"forcedColors,omitzero" enum:"active|none" hidden:""`
+		Contrast      jsontext.Value `json:"contrast,omitzero" enum:"more|no-preference" hidden:""`
 	}
 )
 
@@ -48,7 +59,26 @@ func goingTools(h *hands.Hands) []Tool {
 			func(ctx context.Context, d *hands.Driver, a resizeArgs) (string, error) {
 				return d.Resize(ctx, a.Width, a.Height)
 			}),
+		browserTool(h, "emulate_media", changing, "Set CSS media", emulateMedia),
 	}
+}
+
+func emulateMedia(ctx context.Context, d *hands.Driver, a mediaArgs) (string, error) {
+	changes := map[string]string{}
+	for feature, given := range map[string]jsontext.Value{
+		hands.MediaType: a.Media, "prefers-color-scheme": a.ColorScheme, "prefers-reduced-motion": a.ReducedMotion,
+		"forced-colors": a.ForcedColors, "prefers-contrast": a.Contrast,
+	} {
+		if given == nil {
+			continue
+		}
+		var value string
+		if json.Unmarshal(given, &value) != nil {
+			return "", Invalidf("browser_emulate_media: each argument is a string, or null")
+		}
+		changes[feature] = value
+	}
+	return d.EmulateMedia(ctx, changes)
 }
 
 func tabs(ctx context.Context, d *hands.Driver, a tabsArgs) (string, error) {

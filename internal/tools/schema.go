@@ -82,6 +82,19 @@ func structSchema(t reflect.Type) *schema {
 	return s
 }
 
+// admitHidden stops a schema from telling a host that checks calls to refuse the
+// arguments that are not listed. decode still refuses those that are unknown.
+func (s *schema) admitHidden() {
+	if len(s.hidden) > 0 {
+		s.Others = nil
+	}
+	for _, field := range s.Properties {
+		if field.Items != nil {
+			field.Items.admitHidden()
+		}
+	}
+}
+
 // resultSchema describes a result's top level. Any tool may answer with an
 // outcome instead, so nothing is required and other members are allowed. Of an
 // outcome only the status and the reason are listed.

@@ -53,6 +53,8 @@ func New[A, R any](spec Spec, run func(context.Context, *Call, A) (R, error)) To
 	t := Tool{Spec: spec, input: schemaOf(reflect.TypeFor[A]())}
 	if result := reflect.TypeFor[R](); result != reflect.TypeFor[Text]() {
 		t.output = resultSchema(result)
+	} else {
+		t.input.admitHidden()
 	}
 	t.run = func(ctx context.Context, c *Call, raw jsontext.Value) (any, error) {
 		var args A
