@@ -134,7 +134,7 @@ func (c *Config) read(path string) error {
 	raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
 	raw = dashedKey.ReplaceAllFunc(raw, func(key []byte) []byte { return bytes.ReplaceAll(key, []byte("-"), []byte("_")) })
 	defaults := *c
-	err = yaml.NewDecoder(bytes.NewReader(raw), yaml.Strict()).Decode(c)
+	err = c.decode(raw)
 	var bad yaml.Error
 	switch {
 	case errors.Is(err, io.EOF):
@@ -145,6 +145,16 @@ func (c *Config) read(path string) error {
 			bad.GetToken().Position.Line, bad.GetMessage())
 	}
 	return err
+}
+
+// decode outlives the library's panics, as on a list that is given a tagged value.
+func (c *Config) decode(raw []byte) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("this YAML cannot be read; write plain values and lists, without ! tags")
+		}
+	}()
+	return yaml.NewDecoder(bytes.NewReader(raw), yaml.Strict()).Decode(c)
 }
 
 // Home returns USHER_HOME as an absolute path, or usher's folder in the user's data directory.

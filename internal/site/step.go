@@ -110,7 +110,7 @@ func ParseKey(chord string) (Key, error) {
 	switch r, size := utf8.DecodeRuneInString(chord); {
 	case named >= 0:
 		key.Name = keyNames[named]
-	case size > 0 && size == len(chord) && unicode.IsPrint(r):
+	case size > 0 && size == len(chord) && unicode.IsPrint(r) && r != utf8.RuneError:
 		key.Name = chord
 	default:
 		if key.Name = keyAliases[strings.ToLower(chord)]; key.Name == "" {
