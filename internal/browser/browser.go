@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"usher/internal/cdp"
+	"usher/internal/disk"
 )
 
 const (
@@ -55,8 +56,8 @@ func Launch(ctx context.Context, o Options) (*Browser, error) {
 		return nil, fmt.Errorf("making Chromium's profile: %w", err)
 	}
 	var complaints lastWords
-	cmd := exec.Command(path, o.flags(profile.dir)...) //nolint:gosec,noctx // The owner's browser, which outlives ctx.
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = o.environment(profile.dir), &complaints, time.Second
+	cmd := exec.Command(path, o.flags(profile.Dir)...) //nolint:gosec,noctx // The owner's browser, which outlives ctx.
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = o.environment(profile.Dir), &complaints, time.Second
 	b := &Browser{cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go b.run(profile, started)
@@ -78,19 +79,19 @@ func Launch(ctx context.Context, o Options) (*Browser, error) {
 		return nil, fmt.Errorf("%s did not start: %w", path, complaints.explain())
 	}
 	// No flag stops the crash handler, but without its folder it writes no dump of a page's memory.
-	_ = os.RemoveAll(crashDir(profile.dir))
+	_ = os.RemoveAll(crashDir(profile.Dir))
 	b.Product, b.UserAgent = version.Product, version.UserAgent
 	return b, nil
 }
 
 // run owns the process. Linux sends the parent-death signal when the thread
 // that forked ends, so this goroutine keeps its thread until Chromium is reaped.
-func (b *Browser) run(profile *profile, started chan<- error) {
+func (b *Browser) run(profile *disk.Scratch, started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	pipe, err := start(b.cmd)
 	if err != nil {
-		profile.remove()
+		profile.Remove()
 		started <- err
 		return
 	}
@@ -101,7 +102,7 @@ func (b *Browser) run(profile *profile, started chan<- error) {
 	_ = b.cmd.Wait() // a crash and a clean exit are cleared up alike
 	killGroup(b.cmd.Process)
 	_ = b.Conn.Close()
-	profile.remove()
+	profile.Remove()
 	close(b.exited)
 }
 

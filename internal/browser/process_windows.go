@@ -12,5 +12,3 @@ var errWindows = errors.New("usher cannot drive Chromium on Windows: run it unde
 func start(*exec.Cmd) (net.Conn, error) { return nil, errWindows }
 
 func killGroup(p *os.Process) { _ = p.Kill() }
-
-func lockDir(string) (*os.File, error) { return nil, errWindows }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+
+	"usher/internal/disk"
 )
 
 const profilePrefix = "usher-profile-"
@@ -18,52 +20,23 @@ type Anchor struct {
 	Hosts []string // names, which include their subdomains, or addresses
 }
 
-// profile is a browser's scratch folder. Contexts are off the record, so it
+// newProfile makes a browser's scratch folder. Contexts are off the record, so it
 // never holds a cookie, a form value or a page.
-type profile struct {
-	dir  string
-	lock *os.File
-}
-
-func newProfile(anchors []Anchor) (*profile, error) {
-	removeAbandonedProfiles()
-	dir, err := os.MkdirTemp("", profilePrefix)
+func newProfile(anchors []Anchor) (*disk.Scratch, error) {
+	profile, err := disk.NewScratch(os.TempDir(), profilePrefix)
 	if err != nil {
 		return nil, err
 	}
-	p := &profile{dir: dir}
-	if p.lock, err = lockDir(dir); err == nil {
-		err = p.writePreferences(anchors)
-	}
-	if err != nil {
-		p.remove()
+	if err := writePreferences(profile.Dir, anchors); err != nil {
+		profile.Remove()
 		return nil, err
 	}
-	return p, nil
+	return profile, nil
 }
 
 func crashDir(profile string) string { return filepath.Join(profile, "crashes") }
 
-func (p *profile) remove() {
-	_ = os.RemoveAll(p.dir) // what is left is removed at a later launch
-	if p.lock != nil {
-		_ = p.lock.Close()
-	}
-}
-
-// removeAbandonedProfiles clears up after an usher that was killed. A profile
-// gets its preferences only once it is locked, so one that is being made is safe.
-func removeAbandonedProfiles() {
-	made, _ := filepath.Glob(filepath.Join(os.TempDir(), profilePrefix+"*", "Default"))
-	for _, inner := range made {
-		dir := filepath.Dir(inner)
-		if lock, err := lockDir(dir); err == nil {
-			(&profile{dir, lock}).remove()
-		}
-	}
-}
-
-func (p *profile) writePreferences(anchors []Anchor) error {
+func writePreferences(profile string, anchors []Anchor) error {
 	type object = map[string]any
 	preferences, err := json.Marshal(object{
 		"credentials_enable_service":    false,
@@ -84,7 +57,7 @@ func (p *profile) writePreferences(anchors []Anchor) error {
 	if err != nil {
 		return err
 	}
-	inner := filepath.Join(p.dir, "Default")
+	inner := filepath.Join(profile, "Default")
 	if err := os.Mkdir(inner, 0o700); err != nil {
 		return err
 	}

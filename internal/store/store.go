@@ -25,6 +25,8 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
+
+	"usher/internal/disk"
 )
 
 //go:embed migrations/*.sql
@@ -79,8 +81,10 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	switch {
 	case errors.Is(err, ErrNewer):
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	case err != nil && disk.Full(filepath.Dir(path)): // SQLite calls that an I/O error
+		return nil, fmt.Errorf("cannot open %s: the disk is full; make room and try again", path)
 	case err != nil:
-		return nil, fmt.Errorf("cannot open %s: %w; check its owner and the disk's free space, or restore a backup", path, err)
+		return nil, fmt.Errorf("cannot open %s: %w; check its owner, or restore a backup", path, err)
 	}
 	return db, nil
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"usher/internal/disk"
 	"usher/internal/seal"
 	"usher/internal/secret"
 	"usher/internal/store"
@@ -43,18 +44,15 @@ func (v *Vault) Backup(ctx context.Context, home, path string) error {
 	if !replaceable(path) {
 		return fmt.Errorf("%s exists and is not a usher backup; choose another name", path)
 	}
-	if err := os.MkdirAll(home, 0o700); err != nil { // a vault in PostgreSQL may not have needed one yet
-		return err
-	}
-	scratch, err := os.MkdirTemp(home, "backup-")
+	scratch, err := scratchIn(home)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	if err := v.DB.Snapshot(ctx, Path(scratch)); err != nil {
+	defer scratch.Remove()
+	if err := v.DB.Snapshot(ctx, Path(scratch.Dir)); err != nil {
 		return err
 	}
-	db, err := os.Open(Path(scratch))
+	db, err := os.Open(Path(scratch.Dir))
 	if err != nil {
 		return err
 	}
@@ -119,15 +117,12 @@ func Restore(ctx context.Context, home string, backup io.Reader, passphrase func
 	if err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return "", err
-	}
-	scratch, err := os.MkdirTemp(home, "restore-")
+	scratch, err := scratchIn(home)
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
-	err = WriteFile(Path(scratch), func(w io.Writer) error {
+	defer scratch.Remove()
+	err = WriteFile(Path(scratch.Dir), func(w io.Writer) error {
 		return recode(w, backup, chunkSize+seal.Overhead, func(chunk []byte, position string) ([]byte, error) {
 			plain, err := key.Open(chunk, string(header), position)
 			if err != nil {
@@ -140,25 +135,26 @@ func Restore(ctx context.Context, home string, backup io.Reader, passphrase func
 		return "", err
 	}
 	// Opening it first migrates an old backup, and refuses a newer one while nothing has changed yet.
-	db, err := store.Open(ctx, Path(scratch))
+	db, err := store.Open(ctx, Path(scratch.Dir))
 	if err != nil {
 		return "", err
 	}
 	if err := db.Close(); err != nil {
 		return "", err
 	}
-	if aside, err = moveAside(home); err != nil {
+	if aside, err = setAside(home); err != nil {
 		return "", err
 	}
-	return aside, rename(Path(scratch), Path(home))
+	return aside, rename(Path(scratch.Dir), Path(home))
 }
 
 func asideFolder(home string) (string, error) {
 	return os.MkdirTemp(home, "replaced-"+time.Now().Format("20060102-"))
 }
 
-// moveAside takes SQLite's log along: left behind, it would be replayed into the new database.
-func moveAside(home string) (folder string, err error) {
+// setAside gives the database a second name in a new folder, so that the home has a vault
+// until another takes its place. SQLite's log moves there: it would be replayed into the new one.
+func setAside(home string) (folder string, err error) {
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		if _, err := os.Stat(Path(home) + suffix); errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -168,21 +164,36 @@ func moveAside(home string) (folder string, err error) {
 				return "", err
 			}
 		}
-		if err := rename(Path(home)+suffix, Path(folder)+suffix); err != nil {
+		if suffix == "" && os.Link(Path(home), Path(folder)) == nil { // not every file system can
+			syncFolder(folder)
+		} else if err := rename(Path(home)+suffix, Path(folder)+suffix); err != nil {
 			return "", err
 		}
 	}
 	return folder, nil
 }
 
+const scratchPrefix = ".usher-scratch-"
+
+func scratchIn(home string) (*disk.Scratch, error) {
+	if err := os.MkdirAll(home, 0o700); err != nil { // a vault in PostgreSQL may not have needed one yet
+		return nil, err
+	}
+	return disk.NewScratch(home, scratchPrefix)
+}
+
 // WriteFile makes path, for this user alone, from what write produces. Path
 // holds the old content or all of the new, whatever is killed when.
 func WriteFile(path string, write func(io.Writer) error) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".usher-")
+	scratch, err := disk.NewScratch(filepath.Dir(path), scratchPrefix)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(f.Name())
+	defer scratch.Remove()
+	f, err := os.OpenFile(filepath.Join(scratch.Dir, filepath.Base(path)), os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
 	if err = write(f); err == nil {
 		err = f.Sync()
 	}
@@ -196,9 +207,13 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	if dir, err := os.Open(filepath.Dir(to)); err == nil {
+	syncFolder(filepath.Dir(to))
+	return nil
+}
+
+func syncFolder(path string) {
+	if dir, err := os.Open(path); err == nil {
 		_ = dir.Sync() // not every system can
 		_ = dir.Close()
 	}
-	return nil
 }

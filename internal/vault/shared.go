@@ -3,7 +3,6 @@ package vault
 import (
 	"context"
 	"io"
-	"os"
 
 	"usher/internal/secret"
 	"usher/internal/store"
@@ -26,18 +25,15 @@ func RestoreShared(ctx context.Context, home, url string, backup io.Reader, pass
 		return "", err
 	}
 	defer shared.Close()
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return "", err
-	}
-	scratch, err := os.MkdirTemp(home, "restore-")
+	scratch, err := scratchIn(home)
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
-	if _, err := Restore(ctx, scratch, backup, passphrase); err != nil {
+	defer scratch.Remove()
+	if _, err := Restore(ctx, scratch.Dir, backup, passphrase); err != nil {
 		return "", err
 	}
-	file, err := store.Open(ctx, Path(scratch))
+	file, err := store.Open(ctx, Path(scratch.Dir))
 	if err != nil {
 		return "", err
 	}
