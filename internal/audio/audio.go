@@ -97,7 +97,7 @@ func (cs *Calls) add(person, agentID, tab string, rate int) (c *Call, fresh bool
 	}
 	capability := rand.Text() + "." + hex.EncodeToString([]byte(person))
 	digest := sha256.Sum256([]byte(capability))
-	c = newCall(cs.life, routes+capability, tab, rate)
+	c = newCall(cs.life, Routes+capability, tab, rate)
 	cs.byAgent[agentID], cs.byDigest[digest] = c, c
 	context.AfterFunc(c.life, func() {
 		cs.mu.Lock()
@@ -113,7 +113,7 @@ func (cs *Calls) add(person, agentID, tab string, rate int) (c *Call, fresh bool
 // PersonOf returns whose call a path claims to be, so that a replica can pass
 // the request to the one that holds the call. It proves nothing.
 func PersonOf(path string) (person string, isCall bool) {
-	rest, isCall := strings.CutPrefix(path, routes)
+	rest, isCall := strings.CutPrefix(path, Routes)
 	capability, _, _ := strings.Cut(rest, "/")
 	_, encoded, _ := strings.Cut(capability, ".")
 	decoded, _ := hex.DecodeString(encoded) // a damaged one names nobody

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	routes = "/api/browser/audio/"
+	// Routes begins the path of every route.
+	Routes = "/api/browser/audio/"
 
 	pingEvery      = 15 * time.Second
 	keepAliveEvery = 20 * time.Second
@@ -24,7 +25,7 @@ const (
 // Mount adds the routes of every call. The capability in the path is their only credential.
 func (cs *Calls) Mount(mux *http.ServeMux) {
 	handle := func(method, name string, serve func(*Call, response, *http.Request)) {
-		mux.HandleFunc(method+" "+routes+"{capability}/"+name, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc(method+" "+Routes+"{capability}/"+name, func(w http.ResponseWriter, r *http.Request) {
 			out := response{w, http.NewResponseController(w)}
 			// Otherwise no answer, not even a refusal, would leave before an open body had ended.
 			_ = out.control.EnableFullDuplex()

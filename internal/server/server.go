@@ -167,7 +167,7 @@ func (s *Server) listen() (net.Listener, error) {
 
 func (s *Server) serve(listener net.Listener, handler http.HandlerFunc) {
 	web := &http.Server{
-		Handler:           handler,
+		Handler:           cutStalled(handler, stallLimit),
 		BaseContext:       func(net.Listener) context.Context { return s.life },
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
