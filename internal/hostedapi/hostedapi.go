@@ -180,7 +180,6 @@ type Fill struct {
 // The kinds of Decision.
 const (
 	KindGrant    = "grant"
-	KindDenied   = "denied"
 	KindAwaiting = "awaiting_approval"
 	KindAgreed   = "agreed" // usher's own
 )

@@ -9,9 +9,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"usher/internal/site"
 )
 
 // A chord is understood or refused before anything is sent, and no spelling of a paste is understood.
+// What a site's press step may say is known here.
 func FuzzChord(f *testing.F) {
 	for _, chord := range []string{"Enter", "Control++", "ctrl+Shift+KeyV", "Shift+Insert", "+", "Digit1", "a+b"} {
 		f.Add(chord)
@@ -21,6 +24,9 @@ func FuzzChord(f *testing.F) {
 	end()
 	f.Fuzz(func(t *testing.T, chord string) {
 		err := new(Page).Press(ended, chord)
+		if site.CheckKey(chord) == nil && errors.Is(err, ErrUnknownKey) {
+			t.Fatalf("a site may press %q: %v", chord, err)
+		}
 		if understood := errors.Is(err, context.Canceled); understood && paste.MatchString(chord) || !understood && utf8.RuneCountInString(chord) == 1 {
 			t.Fatalf("%q: %v", chord, err)
 		}

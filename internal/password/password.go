@@ -32,9 +32,6 @@ var shapes = []struct {
 	symbols string
 }{{24, "!@#$%^&*-_=+"}, {16, "!@#$"}, {16, ""}, {12, "!"}, {32, "-_."}, {10, ""}}
 
-// Tries is how many different shapes Generate has.
-var Tries = len(shapes)
-
 const maxLength = 256
 
 // Generate returns a random password. try counts from 0; later tries differ in length and symbols, as far as the

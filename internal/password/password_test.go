@@ -110,7 +110,7 @@ func TestPasswordRules(t *testing.T) {
 	}
 	t.Logf("%d rules", len(all))
 	for _, rules := range all {
-		for try := range Tries {
+		for try := range len(shapes) {
 			password := generate(t, site.PasswordPolicy{}, Field{Rules: rules}, try)
 			if broken := violation(rules, password); broken != "" {
 				t.Errorf("%q breaks %s of %q", password, broken, rules)

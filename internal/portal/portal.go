@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"usher/internal/access"
+	"usher/internal/config"
 	"usher/internal/fleet"
 	"usher/internal/importer"
 	"usher/internal/owner"
@@ -44,8 +45,8 @@ type Portal struct {
 }
 
 // New returns a portal, which must be closed before the desks.
-func New(config Config) *Portal {
-	p := &Portal{Config: config, trials: newTrials()}
+func New(c Config) *Portal {
+	p := &Portal{Config: c, trials: newTrials()}
 	mux := http.NewServeMux()
 	mux.Handle("GET /portal/{file}", http.FileServerFS(web.Portal))
 	for _, route := range Routes {
@@ -98,7 +99,7 @@ func (p *Portal) serve(w http.ResponseWriter, r *http.Request, route Route) {
 }
 
 func (c *call) admit(route Route) error {
-	if strings.HasPrefix(strings.ToLower(c.r.Header.Get("Authorization")), "bearer usher_") {
+	if strings.HasPrefix(strings.ToLower(access.TokenIn(c.r.Header.Get("Authorization"))), "usher_") {
 		return refusal{http.StatusForbidden, "an agent's token opens nothing in the portal"}
 	}
 	scripted := len(c.r.Header.Values(visitHeader)) > 0
@@ -181,9 +182,7 @@ func (c *call) refuse(err error) {
 func (c *call) text(name string) string { return strings.TrimSpace(c.r.FormValue(name)) }
 
 // list splits a field's values at commas and spaces.
-func (c *call) list(name string) []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(c.r.Form[name], " "), ",", " "))
-}
+func (c *call) list(name string) []string { return config.Split(c.r.Form[name]) }
 
 func (c *call) secret(name string) secret.Value { return secret.New([]byte(c.r.PostFormValue(name))) }
 

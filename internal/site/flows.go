@@ -20,8 +20,7 @@ func (c *checker) steps(steps []Step, list string) {
 		case "goto", "wait_url":
 			c.place(step.Goto+step.WaitURL, action)
 		case "press":
-			_, err := ParseKey(step.Press)
-			c.accept(err, action)
+			c.accept(CheckKey(step.Press), action)
 		case "fill":
 			c.selector(step.Fill, action)
 			c.fillValue(step, path+".value")

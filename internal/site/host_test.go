@@ -122,13 +122,6 @@ func TestReached(t *testing.T) {
 	}
 }
 
-func TestParseKey(t *testing.T) {
-	for chord, want := range map[string]string{"enter": "Enter", "Esc": "Escape", "shift+CTRL+a": "Control+Shift+a", "cmd++": "Meta++", "Space": " ", "é": "é", "Control+": "", "F13": "", "a+b": ""} {
-		key, err := ParseKey(chord)
-		same(t, []any{key.String(), err != nil}, []any{want, want == ""})
-	}
-}
-
 func TestEverySpellingOfAnAddressIsOneHost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		addr, count := rapid.Uint32().Draw(t, "address"), rapid.IntRange(1, 4).Draw(t, "parts")
@@ -174,4 +167,11 @@ func FuzzHost(f *testing.F) {
 		same(t, Hosts{h}.Match(at(t, own.String())), true)
 		same(t, Hosts{h}.MatchName("x"+h.Name), false)
 	})
+}
+
+func TestCheckKey(t *testing.T) {
+	for chord, want := range map[string]bool{"enter": true, "Esc": true, "shift+CTRL+a": true, "cmd++": true, "Space": true, "é": true,
+		"Control+": false, "F13": false, "a+b": false, "\xff": false} {
+		same(t, []any{chord, CheckKey(chord) == nil}, []any{chord, want})
+	}
 }

@@ -1,14 +1,10 @@
 package site
 
 import (
-	"errors"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 )
 
 // A Step is one action in a page. Exactly one of Goto, Click, Fill, Press, WaitFor and WaitURL is set.
@@ -17,7 +13,7 @@ type Step struct {
 	Click    string   `json:"click,omitzero"` // a selector: CSS, or text=Label
 	Fill     string   `json:"fill,omitzero"`
 	Value    string   `json:"value,omitzero"` // what Fill types; see Parts
-	Press    string   `json:"press,omitzero"` // see ParseKey
+	Press    string   `json:"press,omitzero"` // see CheckKey
 	WaitFor  string   `json:"wait_for,omitzero"`
 	WaitURL  string   `json:"wait_url,omitzero"` // see Site.Reached
 	Optional bool     `json:"optional,omitzero"`
@@ -76,57 +72,4 @@ func (s Site) Reached(want string, u *url.URL) bool {
 		return false
 	}
 	return strings.HasPrefix(u.Path, w.Path) && strings.HasPrefix(u.Fragment, w.Fragment)
-}
-
-// A Key is a key press. Name is one character or a DOM key name, such as "Enter" or "ArrowDown".
-type Key struct {
-	Name      string
-	Modifiers int // as the DevTools protocol counts them: Alt 1, Control 2, Meta 4, Shift 8
-}
-
-var (
-	keyNames = []string{
-		"Enter", "Tab", "Escape", "Backspace", "Delete", "ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight",
-		"Home", "End", "PageUp", "PageDown",
-	}
-	keyAliases   = map[string]string{"esc": "Escape", "return": "Enter", "space": " "}
-	keyModifiers = map[string]int{"alt": 1, "ctrl": 2, "control": 2, "meta": 4, "cmd": 4, "shift": 8}
-
-	errKey = errors.New("must be one character, Space, " + strings.Join(keyNames, ", ") + ", or a chord such as Control+a")
-)
-
-// ParseKey reads the argument of a press step: a key, after any modifiers joined with "+".
-func ParseKey(chord string) (Key, error) {
-	var key Key
-	for {
-		modifier, rest, _ := strings.Cut(chord, "+")
-		bit := keyModifiers[strings.ToLower(modifier)]
-		if bit == 0 {
-			break
-		}
-		key.Modifiers, chord = key.Modifiers|bit, rest
-	}
-	named := slices.IndexFunc(keyNames, func(name string) bool { return strings.EqualFold(name, chord) })
-	switch r, size := utf8.DecodeRuneInString(chord); {
-	case named >= 0:
-		key.Name = keyNames[named]
-	case size > 0 && size == len(chord) && unicode.IsPrint(r) && r != utf8.RuneError:
-		key.Name = chord
-	default:
-		if key.Name = keyAliases[strings.ToLower(chord)]; key.Name == "" {
-			return Key{}, errKey
-		}
-	}
-	return key, nil
-}
-
-// String returns the chord in its usual spelling, such as "Control+a".
-func (k Key) String() string {
-	var chord strings.Builder
-	for i, name := range []string{"Alt+", "Control+", "Meta+", "Shift+"} {
-		if k.Modifiers&(1<<i) != 0 {
-			chord.WriteString(name)
-		}
-	}
-	return chord.String() + k.Name
 }

@@ -16,7 +16,7 @@ import (
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	// All run at once, whatever -parallel is: rejoin spends half a minute idle, until an alarm of Chrome's.
+	// All run at once, whatever -parallel is: they spend much of their time waiting.
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, script := range []string{"rejoin", "markers", "phoenix"} {
@@ -126,6 +126,7 @@ func TestExtensionFolder(t *testing.T) {
 	}
 }
 
-func TestExtensionSettings(t *testing.T) {
+func TestExtensionWithoutABrowser(t *testing.T) {
 	harness.Node(t, "test/fleet/settings.mjs", nil, nil)
+	harness.Node(t, "test/fleet/parsing.mjs", nil, nil)
 }

@@ -84,6 +84,9 @@ test("on usher's bus, a stopped worker rejoins by itself", async () => {
   await configure({ Token: ` ${nodeToken} ` });
   await popup.getByText(/^as laptop-\w{4} on default$/).waitFor();
   const { agents: [before] } = await bus.api("presence");
+  // The same alarm, sooner: half a minute is the least that Chrome allows a packed extension.
+  assert.equal((await popup.evaluate("chrome.alarms.get('wake')")).periodInMinutes, 0.5);
+  await popup.evaluate("chrome.alarms.create('wake', { periodInMinutes: 2 / 60 })");
   await popup.close();
 
   const begun = await bus.submit(`[FETCH] ${at("app", "/held?tag=begun")}`);

@@ -16,7 +16,7 @@ export function parseRule(entry) {
   const text = typeof entry === 'string' ? entry.trim().replace(/^(https?:\/\/)?\*?\./i, '') : '';
   const exact = text.includes('://');
   const url = URL.parse(exact ? text : `http://${text}`);
-  if (!url || !siteOf(url.href) || url.username || /[*\s]/.test(text)) {
+  if (!url || !siteOf(url.href) || url.username || hostOf(url).split('.').includes('') || /[*\s]/.test(text)) {
     throw new Error(`${JSON.stringify(entry)} is not a site; write it like example.com`);
   }
   const port = url.port || (!exact && /^[^/]+:80(\/|$)/.test(text) ? '80' : '');
