@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [apps, bench]
+  build-tags: [apps, bench, stress]
   allow-parallel-runners: true
 
 formatters:

@@ -7,7 +7,7 @@ export CGO_ENABLED := 0
 PKG ?= ./...
 FUZZTIME ?= 20s
 
-.PHONY: build demo test test-apps lint lint-go lint-js cross bench mutate score fuzz
+.PHONY: build demo test race stress test-apps lint lint-go lint-js cross bench mutate score fuzz
 
 build:
 	go build -trimpath -o bin/usher ./cmd/usher
@@ -19,6 +19,15 @@ demo: build
 test:
 	@scripts/need chromium clients postgres pass=pass keepassxc-cli=keepassxc gpg=gnupg
 	go test -timeout 30m $(ARGS) $(PKG)
+
+# The race detector needs cgo. Without the setting, each command would sleep for a second as it exits.
+race:
+	@scripts/need chromium clients postgres gcc=gcc pass=pass keepassxc-cli=keepassxc gpg=gnupg
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -p 1 -timeout 1h $(ARGS) $(PKG)
+
+stress:
+	@scripts/need chromium clients
+	@cd test/stress && go test -tags stress -timeout 2h -v $(ARGS)
 
 test-apps:
 	@scripts/need chromium clients

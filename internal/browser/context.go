@@ -46,5 +46,11 @@ func (c *Context) NewTab(ctx context.Context) (string, error) {
 func (c *Context) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	return c.Browser.Root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": c.ID}, nil)
+	dispose := func() error {
+		return c.Browser.Root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": c.ID}, nil)
+	}
+	if dispose() == nil {
+		return nil
+	}
+	return dispose() // nobody else would, and it may hold a password
 }

@@ -83,7 +83,8 @@ func (r Result) String() string {
 	return r.Status + "/" + r.Reason
 }
 
-var client = &http.Client{Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+// The limit outlasts usher's own longest, which is on http_request.
+var client = &http.Client{Timeout: 2 * Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
 // Do sends a request with the agent's token, and returns the status and the body.
 func (a *Agent) Do(method, path string, body []byte) (int, []byte, error) {

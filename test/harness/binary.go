@@ -43,6 +43,9 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// raced is set when the tests have the race detector. The binary then gets it too.
+var raced bool
+
 var build = sync.OnceValues(func() (string, error) {
 	root, err := findRoot()
 	if err != nil {
@@ -55,6 +58,9 @@ var build = sync.OnceValues(func() (string, error) {
 		}
 	}
 	dir := filepath.Join(root, "bin", "test")
+	if raced {
+		dir = filepath.Join(dir, "race")
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -64,7 +70,7 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	defer unlock()
 	path := filepath.Join(dir, "usher")
-	cmd := exec.Command("go", "build", "-o", path, "./cmd/usher")
+	cmd := exec.Command("go", "build", fmt.Sprint("-race=", raced), "-o", path, "./cmd/usher")
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building usher: %w\n%s", err, out)

@@ -80,6 +80,10 @@ func Bare(t testing.TB) *Usher {
 	t.Cleanup(func() {
 		u.Stop()
 		u.tap.close()
+		// A server that was killed has no exit status to say so.
+		if _, report, found := strings.Cut(u.Logs(), "WARNING: DATA RACE"); found {
+			t.Errorf("usher has a data race:%.8000s", report)
+		}
 		if t.Failed() {
 			t.Logf("usher's output ends:\n%s", tail(u.Logs()))
 		}
