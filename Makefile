@@ -7,7 +7,7 @@ export CGO_ENABLED := 0
 PKG ?= ./...
 FUZZTIME ?= 20s
 
-.PHONY: build demo test race stress test-apps lint lint-go lint-js cross bench mutate score fuzz
+.PHONY: build demo dist test-install test race stress test-apps lint lint-go lint-js cross bench mutate score fuzz
 
 build:
 	go build -trimpath -o bin/usher ./cmd/usher
@@ -48,6 +48,14 @@ lint-js:
 cross:
 	GOOS=windows go build ./...
 	GOOS=darwin go build ./...
+
+# PLATFORMS narrows dist to some of linux/amd64, linux/arm64, darwin/amd64 and darwin/arm64.
+dist:
+	@scripts/dist $(PLATFORMS)
+
+test-install:
+	@scripts/need chromium
+	@scripts/test-install
 
 bench:
 	@scripts/need chromium clients

@@ -134,6 +134,9 @@ func tellDemo(ctx context.Context, site *demo.Site, address, token string) error
 			return err
 		}
 		if !bytes.Contains(call.Received, []byte(call.Want)) {
+			if verdict, why := checkChromium(ctx, &config.Config{}); verdict == broken {
+				return errors.New(why)
+			}
 			return fmt.Errorf("%s did not work; `usher doctor` checks this machine", call.Tool)
 		}
 	}

@@ -64,6 +64,9 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 		cfg = &config.Config{Home: home, Listen: config.DefaultListen}
 	}
 	for _, c := range checks {
+		if c.name == "sandbox" && findings[len(findings)-1].Status == broken {
+			continue // a Chromium that does not start is in no sandbox
+		}
 		verdict, detail := c.run(cmd.Context(), cfg)
 		findings = append(findings, finding{c.name, verdict, detail})
 	}

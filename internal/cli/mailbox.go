@@ -27,7 +27,7 @@ func init() {
 	set.Flags().StringVar(&account.Folder, "folder", "INBOX", "the folder that the sites' mail arrives in")
 	set.Flags().StringVar((*string)(&account.Security), "security", "", "tls, starttls or none (default: none on this machine, starttls on port 143, else tls)")
 	set.Flags().StringVar(&ca.CAFile, "ca-file", "", "a private CA's certificate, in PEM form")
-	mailbox := group("mailbox", "The mailbox that usher reads codes and links from")
+	mailbox := group("mailbox", "Manage the mailbox that usher reads codes and links from")
 	mailbox.AddCommand(set, &cobra.Command{
 		Use: "rm", Short: "Forget the mailbox and its password", Args: cobra.NoArgs,
 		RunE: withOwner(func(ctx context.Context, o *opened, _ []string) error {
@@ -37,7 +37,6 @@ func init() {
 			return done(map[string]bool{"removed": true}, "The mailbox is forgotten.")
 		}),
 	})
-	root.AddCommand(mailbox)
 }
 
 func setMailbox(ctx context.Context, account mail.Account, ca site.TLS) error {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"usher/internal/access"
 	"usher/internal/config"
@@ -183,7 +185,7 @@ func readSecretFile(path string) (secret.Value, error) {
 	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close()
-		value, err = secret.Read(f)
+		value, err = secret.Read(transform.NewReader(f, unicode.BOMOverride(transform.Nop))) // PowerShell writes UTF-16
 	}
 	if cause, ok := errors.AsType[*os.PathError](err); ok {
 		err = cause.Err
@@ -212,7 +214,7 @@ func tryPassphrase(ctx context.Context, cfg *config.Config, unlock func(secret.V
 	}
 	err = unlock(passphrase)
 	if source := passphraseSource(cfg); source != "" && errors.Is(err, vault.ErrPassphrase) {
-		return fmt.Errorf("wrong passphrase from %s; have it give this vault's current one", source)
+		return fmt.Errorf("wrong passphrase from %s; have it give this vault's current one, with no space or empty line around it", source)
 	}
 	return err
 }

@@ -52,6 +52,7 @@ func Main() int {
 	// Whatever fails before a command's own code starts is a mistake in the arguments.
 	started := false
 	markStart(root, &started)
+	addCompletions(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:

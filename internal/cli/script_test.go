@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/text/encoding/unicode"
 
 	"usher/internal/seal"
 	"usher/internal/secret"
@@ -42,7 +43,7 @@ func TestScripts(t *testing.T) {
 			}
 			return errors.Join(cheapVault(home), os.WriteFile(file, []byte(testPassphrase+"\n"), 0o600))
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"fails": fails},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"fails": fails, "utf16": writeUTF16},
 	})
 }
 
@@ -56,4 +57,11 @@ func fails(ts *testscript.TestScript, _ bool, args []string) {
 	if said := ts.ReadFile("stderr"); ts.ReadFile("stdout") != "" || strings.Count(said, "\n") != 1 || !strings.Contains(said, args[1]) {
 		ts.Fatalf("want one line on stderr with %q", args[1])
 	}
+}
+
+// writeUTF16 is "utf16 FILE LINE".
+func writeUTF16(ts *testscript.TestScript, _ bool, args []string) {
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(args[1] + "\r\n"))
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), wide, 0o600))
 }

@@ -140,6 +140,9 @@ func (c *Config) read(path string) error {
 	case errors.Is(err, io.EOF):
 		*c = defaults // the decoder zeroes what it finds nothing for
 		return nil
+	case err != nil && bytes.ContainsRune(raw, '\u00a0'):
+		line := bytes.Count(raw[:bytes.IndexRune(raw, '\u00a0')], []byte("\n")) + 1
+		return fmt.Errorf("line %d has a no-break space, as text from a web page may; type a plain one", line)
 	case errors.As(err, &bad) && bad.GetToken() != nil:
 		return fmt.Errorf("line %d: %s; the keys are listen and the other flags of `usher serve`, with _ for -, approval_webhook and passphrase_command (a list)",
 			bad.GetToken().Position.Line, bad.GetMessage())

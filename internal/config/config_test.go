@@ -47,6 +47,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"headed: true\nlisen: x\n":                   `line 2: unknown field "lisen"`,
 		"headed: true\npassphrase_command: pass x\n": "line 2",
+		"headed: true\nlisten:\u00a0127.0.0.1:1\n":   "line 2 has a no-break space",
 		"headed: [\n":    "line 1",
 		"listen: 7717\n": "write HOST:PORT",
 	} {

@@ -2,20 +2,17 @@ package config
 
 import "runtime/debug"
 
-// version is set by release builds with -ldflags "-X usher/internal/config.version=…".
-var version string
+// Release is the newest version in CHANGELOG.md.
+const Release = "0.1.0"
 
-// Version names this build: a release, or else the commit that it was built from.
+// Version names this build: the release, and the commit if Go recorded one.
 func Version() string {
-	if version != "" {
-		return version
-	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, s := range info.Settings {
 			if s.Key == "vcs.revision" {
-				return "dev-" + s.Value[:min(12, len(s.Value))]
+				return Release + "+" + s.Value[:min(12, len(s.Value))]
 			}
 		}
 	}
-	return "dev"
+	return Release
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"usher/internal/access"
-	api "usher/internal/hostedapi"
-	"usher/internal/owner"
 	"usher/internal/secret"
 )
 
@@ -32,39 +30,10 @@ type call struct {
 	w http.ResponseWriter
 }
 
-// routes are all that the door serves. Each handler first says who may call it.
-var routes = []struct {
-	pattern string
-	success int
-	handle  func(*call) (any, error)
-}{
-	{"POST " + api.PathToken, http.StatusOK, (*call).login},
-	{"POST " + api.PathStepUp, http.StatusOK, asPerson((*call).stepUp)},
-
-	{"POST " + api.PathDevices, http.StatusCreated, asPerson((*call).pair)},
-	{"GET " + api.PathDevices, http.StatusOK, asPerson((*call).devices)},
-	{"DELETE " + api.PathDevices + "/{id}", http.StatusNoContent, removing((*owner.Owner).RevokeDevice)},
-	{"POST " + api.PathBindings, http.StatusCreated, asPerson((*call).bind)},
-	{"GET " + api.PathBindings, http.StatusOK, asPerson((*call).bindings)},
-	{"DELETE " + api.PathBindings + "/{id}", http.StatusNoContent, removing((*owner.Owner).Unbind)},
-	{"POST " + api.PathWorkloads, http.StatusCreated, asPerson((*call).addWorkload)},
-	{"GET " + api.PathWorkloads, http.StatusOK, asPerson((*call).workloads)},
-	{"DELETE " + api.PathWorkloads + "/{id}", http.StatusNoContent, removing((*owner.Owner).RemoveWorkload)},
-
-	{"POST " + api.AgentRoot + api.PathSessions, http.StatusOK, (*call).openSession},
-	{"POST " + api.AgentRoot + api.PathFills, http.StatusOK, inSession((*call).fill)},
-	{"POST " + api.AgentRoot + api.PathConsume, http.StatusOK, inSession((*call).consume)},
-	{"GET " + api.AgentRoot + api.PathPolicy, http.StatusOK, (*call).policy},
-	{"POST " + api.AgentRoot + api.PathUses, http.StatusOK, deciding((*access.Bridge).Agree)},
-	{"POST " + api.AgentRoot + api.PathApprovals, http.StatusOK, deciding((*access.Bridge).Await)},
-	{"POST " + api.AgentRoot + api.PathKeys, http.StatusOK, deciding((*access.Bridge).Key)},
-	{"POST " + api.AgentRoot + api.PathSecrets, http.StatusNoContent, inSession((*call).keep)},
-}
-
 // Mount adds the door's routes to mux.
 func Mount(mux *http.ServeMux, a *access.Access, log *slog.Logger) {
 	d := &door{a, log}
-	for _, route := range routes {
+	for _, route := range routes() {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := &call{d, r, w}
 			w.Header().Set("Cache-Control", "no-store")

@@ -36,6 +36,10 @@ func (t *Table) ServeCall(w http.ResponseWriter, r *http.Request, agent *access.
 	}
 }
 
+type toolList struct {
+	Tools []listing `json:"tools"`
+}
+
 // ServeList answers GET /v1/tools with the list that MCP gives.
 func (t *Table) ServeList(w http.ResponseWriter, _ *http.Request, agent *access.Agent) {
 	listed, offers := []listing{}, t.offersTo(agent)
@@ -44,12 +48,17 @@ func (t *Table) ServeList(w http.ResponseWriter, _ *http.Request, agent *access.
 			listed = append(listed, listingOf(t.tools[i].describe()))
 		}
 	}
-	answer(w, http.StatusOK, t.encode(map[string]any{"tools": listed}))
+	answer(w, http.StatusOK, t.encode(toolList{listed}))
 }
 
-// Refuse answers a request that is at fault with {"error": why}.
+// Refusal is the answer to a request that is at fault.
+type Refusal struct {
+	Error string `json:"error"`
+}
+
+// Refuse sends a Refusal.
 func Refuse(w http.ResponseWriter, code int, why string) {
-	body, _ := json.Marshal(map[string]string{"error": why}, lenient)
+	body, _ := json.Marshal(Refusal{why}, lenient)
 	answer(w, code, body)
 }
 

@@ -40,6 +40,7 @@ type Tool struct {
 	Spec
 	input  *schema
 	output *schema // nil if the result is a Text
+	result any     // a zero one
 	run    func(context.Context, *Call, jsontext.Value) (any, error)
 }
 
@@ -50,7 +51,7 @@ type Tool struct {
 // it. An error from run reaches the agent only as its outcome, without its text,
 // unless it was made by [Invalidf].
 func New[A, R any](spec Spec, run func(context.Context, *Call, A) (R, error)) Tool {
-	t := Tool{Spec: spec, input: schemaOf(reflect.TypeFor[A]())}
+	t := Tool{Spec: spec, input: schemaOf(reflect.TypeFor[A]()), result: *new(R)}
 	if result := reflect.TypeFor[R](); result != reflect.TypeFor[Text]() {
 		t.output = resultSchema(result)
 	} else {

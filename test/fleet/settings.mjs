@@ -47,7 +47,7 @@ test("a file as Windows saves it reads the same", async () => {
 });
 
 test("a file whose policy is in doubt is a fault that quotes no token", async () => {
-  for (const text of ['{"secret": nt_token}', '{"policy": {"mode": "Auto"}}', '{"policy": {"denied": []}}', '{"policy": {"deny": ["*"]}}', '{"policy": {"confirmRisky": true}}']) {
+  for (const text of ['{"secret": nt_token}', '{"policy": {"mode": "Auto"}}', '{"policy": {"denied": []}}', '{"policy": {"deny": ["*"]}}', '{"policy": {"confirmRisky": true}}', '{"cdp": false}', '{"cdp": "Off"}']) {
     assert.match((await load(text)).fault, /^config\.local\.json: (?!.*nt_token)/, text);
   }
 });

@@ -48,6 +48,12 @@ function parsePolicy({ mode = 'ask', allow = [], deny = [], audit: _audit, confi
   return { auto: mode === 'auto', allow: [allow].flat().map(parseRule), deny: [deny].flat().map(parseRule) };
 }
 
+/** Whether Chrome's debugger may be used. "minimal" is webclaw's. @param {unknown} value */
+function parseCDP(value) {
+  if (value !== 'auto' && value !== 'minimal' && value !== 'off') throw new Error('cdp must be "auto" or "off"');
+  return value !== 'off';
+}
+
 export async function loadSettings() {
   /** @type {{connection?: Connection, suffix?: string}} */
   const saved = await chrome.storage.local.get(['connection', 'suffix']);
@@ -60,7 +66,7 @@ export async function loadSettings() {
       role: String(file.role || 'executor'),
       machine: String(file.machine || 'browser'),
       caps: Array.isArray(file.caps) ? file.caps.map(String) : 'browser fetch download dom click form js tabs outline'.split(' '),
-      cdp: file.cdp !== 'off',
+      cdp: parseCDP(file.cdp ?? 'auto'),
       preset: parsePolicy(file.policy ?? {}),
       fault: '',
     });
