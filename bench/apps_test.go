@@ -21,13 +21,16 @@ func TestRealApps(t *testing.T) {
 			l := login{app.LoginURL, app.User, apps.Password, map[string]string{
 				"user": app.Form[0], "password": app.Form[1], "submit": app.Form[2], "signedIn": app.Selector,
 			}}
-			// There is no target: most of the time is the app's own hashing of the password.
+			most := 0
+			if kind.Name == apps.NodeRED.Name {
+				most = 3 // agent-browser waits 12 s for a navigation that never comes
+			}
 			compare(t, comparison{
-				name: "Verified sign-in, " + kind.Name, rest: settle, maxRounds: 7,
+				name: "Verified sign-in, " + kind.Name, rest: settle, maxRounds: most,
 				usher: firstSignIn(u, bot.Direct(), "app"),
 				peers: []peer{
 					{name: "Playwright, new page", run: startScript(t, "bench/signin.mjs", nil).side("signIn", l)},
-					{name: "agent-browser `auth login` (no check)", run: startAgentBrowser(t).authLogin(l)},
+					{name: "agent-browser `auth login` (no check)", run: startAgentBrowser(t).authLogin(l), ratio: 1},
 				},
 			})
 		})

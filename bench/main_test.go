@@ -26,13 +26,18 @@ var (
 	warmups = flag.Int("warmups", 2, "rounds that are run first and dropped")
 )
 
-var table []string
+// table has a row for each figure, and doorTable one for each call that is timed through every door.
+var table, doorTable []string
 
 func TestMain(m *testing.M) {
 	code := m.Run()
 	fmt.Printf("\nMedians of up to %d interleaved rounds, with the least and the most, on %d cores (%s/%s).\n\n", *rounds, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	fmt.Println("| Case | usher | Peer | Peer's figure | usher ÷ peer | Target | Met |\n|---|--:|---|--:|--:|---|---|")
 	fmt.Println(strings.Join(table, "\n"))
+	if len(doorTable) > 0 {
+		fmt.Println("\n| Call (ms) | REST | MCP over HTTP | MCP on stdio | `Usher.call` |\n|---|--:|--:|--:|--:|")
+		fmt.Println(strings.Join(doorTable, "\n"))
+	}
 	os.Exit(code)
 }
 

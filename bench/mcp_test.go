@@ -4,6 +4,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"os/exec"
 	"strings"
@@ -67,6 +68,15 @@ func (s *toolServer) call(tool string, args harness.Args) string {
 		s.t.Fatalf("%s, %s: %s", s.name, tool, &text)
 	}
 	return text.String()
+}
+
+// wholeSnapshot asks for every page of a snapshot, where the server pages it.
+func (s *toolServer) wholeSnapshot() string {
+	text := s.call("snapshot", harness.Args{})
+	for page := 2; strings.HasSuffix(text, fmt.Sprintf("with page: %d]", page)); page++ {
+		text += "\n" + s.call("snapshot", harness.Args{"page": page})
+	}
+	return text
 }
 
 func portOf(t *testing.T, address string) string {

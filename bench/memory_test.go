@@ -30,14 +30,14 @@ func TestMemory(t *testing.T) {
 			work(u.AddAgent(fmt.Sprintf("bot%d-%d", len(table), i), "app").Direct())
 		}
 		_, after := used()
-		report(name, mebibytes((after-before)/agents), "", true)
+		report(name, mebibytes((after-before)/agents), "< 25 MB", (after-before)/agents < 25e6)
 	}
 
 	_, idle := used()
 	report("Memory, idle after starting", mebibytes(idle), "", true)
 	fill(bot, "app")
 	own, all := used()
-	report("Memory after a sign-in, usher's own process", mebibytes(own), "", true)
+	report("Memory after a sign-in, usher's own process", mebibytes(own), "< 40 MiB", own < 40<<20)
 	report("Memory after a sign-in, with both browsers", mebibytes(all), "", true)
 	each("Memory per idle agent, signed in, no tab", func(a *harness.Agent) { fill(a, "app") })
 	each("Memory per idle agent, signed in, one tab", func(a *harness.Agent) {

@@ -1,4 +1,5 @@
-// The portal in a real browser: how far its live view is behind a tab, and how long the audit page takes.
+// The portal in a real browser: how far its live view is behind a tab, and how long its long pages take.
+import assert from "node:assert/strict";
 import { chromium } from "playwright-core";
 import { launch } from "../test/node/launch.mjs";
 import { serve } from "./serve.mjs";
@@ -10,6 +11,23 @@ await page.goto(portal);
 await page.getByLabel("Passphrase", { exact: true }).fill(passphrase);
 await page.keyboard.press("Enter");
 await page.getByRole("navigation").waitFor();
+
+/** Times a link, from the click until the page with that heading is laid out. */
+async function follow(href, heading) {
+  await page.goto(`${portal}/mailbox`);
+  await page.getByText("IMAP server").waitFor();
+  const [took, shown] = await page.evaluate(async (href) => {
+    const main = document.querySelector("main");
+    const link = Object.assign(main.appendChild(document.createElement("a")), { href });
+    const start = performance.now();
+    link.click();
+    await new Promise((resolve) => new MutationObserver(resolve).observe(main, { childList: true }));
+    main.getBoundingClientRect();
+    return [performance.now() - start, main.querySelector("h1").textContent];
+  }, href);
+  assert.equal(shown, heading);
+  return took;
+}
 
 let agent, tab;
 let red = false;
@@ -39,20 +57,15 @@ await serve({
     return (await shown) - changed;
   },
 
-  /** From following a link until the page's rows are laid out. */
   async audit({ query, rows }) {
-    await page.goto(`${portal}/mailbox`);
-    await page.getByText("IMAP server").waitFor();
-    const [took, shown] = await page.evaluate(async (query) => {
-      const main = document.querySelector("main");
-      const link = Object.assign(main.appendChild(document.createElement("a")), { href: `/audit?${query}` });
-      const start = performance.now();
-      link.click();
-      await new Promise((resolve) => new MutationObserver(resolve).observe(main, { childList: true }));
-      main.getBoundingClientRect();
-      return [performance.now() - start, main.querySelector("h1").textContent === "Audit" && main.querySelectorAll("tbody tr").length];
-    }, query);
-    if (shown !== rows) throw new Error(`the page has ${shown} rows`);
+    const took = await follow(`/audit?${query}`, "Audit");
+    assert.equal(await page.locator("main tbody tr").count(), rows);
+    return took;
+  },
+
+  async sites() {
+    const took = await follow("/sites", "Sites");
+    await page.getByRole("link", { name: "s0", exact: true }).waitFor();
     return took;
   },
 });

@@ -27,6 +27,12 @@ func TestPortalLiveView(t *testing.T) {
 	})
 }
 
+func TestPortalSites(t *testing.T) {
+	u := harness.New(t)
+	applyManySites(u)
+	compare(t, comparison{name: "Portal: the list of 10,000 sites", usher: openPortal(t, u).side("sites", nil), maxRounds: 5})
+}
+
 func TestPortalAudit(t *testing.T) {
 	u := harness.New(t)
 	v, err := vault.Open(t.Context(), u.Home)

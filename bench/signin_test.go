@@ -86,7 +86,7 @@ func TestSignIn(t *testing.T) {
 		usher: typing(t, s, 1, firstSignIn(u, bot, "app")),
 		peers: []peer{
 			{name: "Playwright, new page", run: typing(t, s, 1, playwright), ratio: 0.5},
-			{name: "agent-browser `auth login` (no check)", run: typing(t, s, 1, startAgentBrowser(t).authLogin(plainLogin(s)))},
+			{name: "agent-browser `auth login` (no check)", run: typing(t, s, 1, startAgentBrowser(t).authLogin(plainLogin(s))), ratio: 0.75},
 		},
 	})
 }

@@ -25,7 +25,7 @@ func compareSnapshots(t *testing.T, sides []*toolServer, name, address, marker s
 	run := func(i int) side {
 		sides[i].call(sides[i].open, harness.Args{"url": address})
 		return func() time.Duration {
-			took := timed(func() { texts[i] = sides[i].call("snapshot", harness.Args{}) })
+			took := timed(func() { texts[i] = sides[i].wholeSnapshot() })
 			if !strings.Contains(texts[i], marker) {
 				t.Fatalf("%s: no %q in\n%.2000s", sides[i].name, marker, texts[i])
 			}
@@ -58,22 +58,26 @@ func serveTable(t *testing.T, rows int) string {
 	return server.URL
 }
 
-func TestToolsOnALargePage(t *testing.T) {
-	address := serveTable(t, 250)
+func TestToolsOnALargePage(t *testing.T) { compareOnTable(t, "2,000 elements", 250) }
+
+func TestToolsOnAHugePage(t *testing.T) { compareOnTable(t, "20,000 elements", 2500) }
+
+func compareOnTable(t *testing.T, size string, rows int) {
+	address := serveTable(t, rows)
 	sides := toolSides(t, address)
-	compareSnapshots(t, sides, "2,000 elements", address, "Open order 249")
+	compareSnapshots(t, sides, size, address, fmt.Sprint("Open order ", rows-1))
 
 	clicks := 0
 	click := func(s *toolServer) side {
 		return func() time.Duration { return timed(func() { s.call("click", harness.Args{s.target: "#count"}) }) }
 	}
 	compare(t, comparison{
-		name: "Click, 2,000 elements (usher also says what changed)", rest: 50 * time.Millisecond,
+		name: "Click, " + size + " (usher also says what changed)", rest: 50 * time.Millisecond,
 		usher: func() time.Duration { clicks++; return click(sides[0])() },
 		peers: []peer{{name: sides[1].name, run: click(sides[1]), ratio: 1}, {name: sides[2].name, run: click(sides[2])}},
 	})
 	for _, s := range sides {
-		if want := fmt.Sprintf(`"Clicked %d"`, clicks); !strings.Contains(s.call("snapshot", harness.Args{}), want) {
+		if want := fmt.Sprintf(`"Clicked %d"`, clicks); !strings.Contains(s.wholeSnapshot(), want) {
 			t.Errorf("%s: the page does not show %s", s.name, want)
 		}
 	}

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -26,13 +27,23 @@ func command(t *testing.T, u *harness.Usher, lines int, args ...string) side {
 	}
 }
 
-func TestManySites(t *testing.T) {
-	u := harness.New(t)
+// applyManySites adds 10,000 sites, and returns their ids.
+func applyManySites(u *harness.Usher) (ids []string) {
 	var file strings.Builder
 	for i := range 10_000 {
+		ids = append(ids, fmt.Sprint("s", i))
 		fmt.Fprintf(&file, "- {id: s%d, login_url: \"https://s%[1]d.invalid/login\", username: ada}\n", i)
 	}
 	u.Apply(file.String())
+	return ids
+}
+
+func TestManySites(t *testing.T) {
+	u := harness.New(t)
+	reportTimes("`usher site apply`, 10,000 sites", samples{timed(func() { applyManySites(u) })}, 0)
+	compare(t, comparison{name: "`usher backup`, 10,000 sites", maxRounds: 3, usher: func() time.Duration {
+		return timed(func() { u.Run("backup", filepath.Join(t.TempDir(), "backup")) })
+	}})
 	compare(t, comparison{name: "`usher site list`, 10,000 sites", usher: command(t, u, 10_001, "site", "list"), maxRounds: 5})
 	compare(t, comparison{name: "`usher site logout`, 10,000 sites", usher: command(t, u, 1, "site", "logout", "s5000", "--json"), maxRounds: 5})
 }

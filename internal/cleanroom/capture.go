@@ -27,8 +27,10 @@ func (room *Room) Capture(ctx context.Context, job Job, capture site.Capture, st
 		}
 		r.dismissPerson() // their live view would show the key
 		r.signing = newSignInState()
-		if err := r.open(ctx, capture.URL); err != nil {
-			return err
+		if at := r.cell.main.Main().State(); at.URL != capture.URL || at.Navigating {
+			if err := r.open(ctx, capture.URL); err != nil {
+				return err
+			}
 		}
 		// What the element holds before the key is asked for is a placeholder, or an older key.
 		last := len(capture.Steps)

@@ -30,13 +30,14 @@ type cell struct {
 	changed chan struct{}
 	popups  *popups
 
-	mu       sync.Mutex
-	tabs     []*page.Page
-	sessions []*cdp.Session
-	setups   []func(*cdp.Session)
-	onEvent  func(*cdp.Session, cdp.Message)
-	onStored func()
-	origins  []string // whose storage a page has written to
+	mu        sync.Mutex
+	tabs      []*page.Page
+	sessions  []*cdp.Session
+	setups    []func(*cdp.Session)
+	onEvent   func(*cdp.Session, cdp.Message)
+	onStored  func()
+	origins   []string // whose storage a page has written to
+	databases bool
 	// authenticators maps a tab's session to its virtual authenticator.
 	authenticators map[*cdp.Session]string
 	passkey        *passkeyDevice
@@ -141,6 +142,7 @@ func (c *cell) onStorage(change page.StorageChange) {
 	}
 	c.mu.Lock()
 	onStored := c.onStored
+	c.databases = c.databases || change.Database
 	if !slices.Contains(c.origins, change.Origin) {
 		c.origins = append(c.origins, change.Origin)
 	}
@@ -155,6 +157,15 @@ func (c *cell) hadPopups() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.tabs) > 1
+}
+
+// forgetWritten does nothing if a database is among what was written.
+func (c *cell) forgetWritten() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.databases {
+		c.origins = nil
+	}
 }
 
 func (c *cell) written() []string {

@@ -116,6 +116,7 @@ func (r *run) secret(ctx context.Context, slot string, seen *vault.Sighting) (se
 }
 
 func (r *run) typeAndSubmit(ctx context.Context, tab *view.Tab, frame *view.Frame, form *view.Form, deliveries []delivery) error {
+	r.forgetAppearance(ctx, frame)
 	filled, err := r.fillFields(ctx, tab, frame, r.fields())
 	if err != nil {
 		return err

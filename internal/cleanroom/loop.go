@@ -76,7 +76,7 @@ func (r *run) watch(ctx context.Context, decide func(context.Context, *view.Tab)
 		acts := r.acts
 		r.lookedAt = time.Now()
 		r.lookAt = r.lookedAt.Add(probe.LookAgain)
-		tab, err := view.Of(ctx, r.cell.front(), r.hints)
+		tab, err := r.look(ctx)
 		if violation := r.traffic.violated(); violation != nil {
 			return violation
 		}
@@ -106,6 +106,21 @@ func (r *run) watch(ctx context.Context, decide func(context.Context, *view.Tab)
 			return err
 		}
 	}
+}
+
+// look returns page.ErrGone, and does not wait, while the answer to a form is on its way.
+func (r *run) look(ctx context.Context) (*view.Tab, error) {
+	front := r.cell.front()
+	if state := front.Main().State(); r.signing.hasty && r.signing.secret != nil && (state.Navigating || !state.Parsed) {
+		if err := r.concludeEarly(ctx); err != nil {
+			return nil, err
+		}
+		if state.Navigating && front.Main().State().Navigating {
+			r.movedAt = time.Now()
+			return nil, page.ErrGone
+		}
+	}
+	return view.Of(ctx, front, r.hints)
 }
 
 // awaitChange spaces out its answers once a page has changed many times to no purpose, as an animation does.

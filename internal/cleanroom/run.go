@@ -93,6 +93,9 @@ func (r *run) prepare(ctx context.Context) error {
 		}
 		r.traffic.onEvent(s, m)
 		r.cell.onPasskeyEvent(m)
+		if m.Method == "Network.responseReceived" && r.cell.main.Main().State().Navigating {
+			r.cell.wake()
+		}
 	}, r.traffic.noteStored)
 	if err := r.offerPasskey(ctx); err != nil {
 		return err

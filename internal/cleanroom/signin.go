@@ -24,6 +24,8 @@ type signInState struct {
 	retyped  int
 	// filling is the stage whose secret a step has typed, which the next press may send.
 	filling string
+	// hasty is set once nothing is left to do on the landing page but prove it.
+	hasty bool
 	// sso is set once a provider's button has been pressed.
 	sso      bool
 	waitedAt time.Time // when a look last found the page waiting for an answer
@@ -57,6 +59,7 @@ func (r *run) signIn(ctx context.Context) error {
 	if err := r.runSteps(ctx, s.Steps, 0); err != nil {
 		return err
 	}
+	r.signing.hasty = !r.job.Explain
 	return r.watch(ctx, r.decide)
 }
 

@@ -21,6 +21,7 @@ const mostExchanges = 2000
 type exchange struct {
 	url        *url.URL
 	method     string
+	frameID    string
 	id         string
 	session    *cdp.Session
 	redirected bool
@@ -158,7 +159,7 @@ func (t *traffic) onRequest(e *networkEvent, now time.Time) {
 		t.exchanges = t.exchanges[1:]
 		clear(t.byID)
 	}
-	x := &exchange{id: e.ID, session: e.session, redirected: e.Redirect.Status != 0, url: u, method: e.Request.Method, document: document, headers: e.Request.Headers, began: now}
+	x := &exchange{frameID: e.FrameID, id: e.ID, session: e.session, redirected: e.Redirect.Status != 0, url: u, method: e.Request.Method, document: document, headers: e.Request.Headers, began: now}
 	t.exchanges, t.byID[e.ID] = append(t.exchanges, x), x
 }
 

@@ -200,6 +200,7 @@ func (c *conn) Write(p []byte) (int, error) {
 	if refusal := c.check(); refusal != nil {
 		return 0, refusal
 	}
+	defer ackAtOnce(c.Conn)
 	return c.Conn.Write(p)
 }
 

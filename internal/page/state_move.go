@@ -28,6 +28,13 @@ func (d *Document) ReadStorage(ctx context.Context) (OriginState, error) {
 	return stored, err
 }
 
+// ReadWebStorage is ReadStorage without IndexedDB, which is slow to open.
+func (d *Document) ReadWebStorage(ctx context.Context) (OriginState, error) {
+	var stored OriginState
+	err := d.Call(ctx, readFunction, &stored, 0)
+	return stored, err
+}
+
 // ReadOrigins reads the storage of origins that no frame is at, through a [Stub].
 // sessionStorage belongs to a tab, so there is none.
 func ReadOrigins(ctx context.Context, c *browser.Context, origins ...string) ([]OriginState, error) {

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"encoding/base64"
 	"net/http"
 	"testing"
 
@@ -52,6 +53,24 @@ func TestATokenGoesOnlyWhereTheAppSentIt(t *testing.T) {
 		r := &Request{URL: parse(address), Header: http.Header{}}
 		if Authorise(r, tokens, state("second-long-token")); r.Header.Get("Authorization") != want {
 			t.Errorf("%s got %v", address, r.Header)
+		}
+	}
+}
+
+func TestATokenIsFoundInsideBase64(t *testing.T) {
+	for name, store := range map[string]func(string) string{
+		"alone": func(token string) string { return base64.StdEncoding.EncodeToString([]byte(token)) },
+		"in JSON, with a prefix": func(token string) string {
+			return "base64-" + base64.RawURLEncoding.EncodeToString([]byte(`{"access_token":"`+token+`"}`))
+		},
+	} {
+		state := func(token string) *page.State {
+			return &page.State{Origins: []page.OriginState{{Origin: "https://example.com", Local: page.Items{"auth": store(token)}}}}
+		}
+		r := &Request{URL: parse("https://example.com/me"), Header: http.Header{}}
+		tokens := FindTokens(r.URL, map[string]string{"Authorization": "Bearer first-long-token???"}, state("first-long-token???"))
+		if Authorise(r, tokens, state("second-long-token>>>")); r.Header.Get("Authorization") != "Bearer second-long-token>>>" {
+			t.Errorf("%s: got %v", name, r.Header)
 		}
 	}
 }

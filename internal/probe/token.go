@@ -1,12 +1,14 @@
 package probe
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
@@ -25,7 +27,7 @@ type Token struct {
 // shortestToken keeps a language or a version from being taken for one.
 const shortestToken = 12
 
-// values lists a state's strings by where they are, looking inside those that are JSON.
+// values lists a state's strings by where they are, looking inside those that are JSON or base64.
 func values(state *page.State) map[string]string {
 	found := map[string]string{}
 	var add func(place string, value any)
@@ -37,6 +39,9 @@ func values(state *page.State) map[string]string {
 				add(place, inner)
 			} else if len(v) >= shortestToken && len(v) < 16<<10 {
 				found[place] = v
+				if plain := unbase64(v); plain != "" {
+					add(place+"\tbase64", plain)
+				}
 			}
 		case map[string]any:
 			for key, inner := range v {
@@ -61,6 +66,15 @@ func values(state *page.State) map[string]string {
 		delete(found, origin.Origin+"\torigin")
 	}
 	return found
+}
+
+// unbase64 returns the text that s encodes in either alphabet, or "". Supabase's clients add the prefix.
+func unbase64(s string) string {
+	s = strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(strings.TrimPrefix(s, "base64-"))
+	if plain, err := base64.RawStdEncoding.DecodeString(s); err == nil && utf8.Valid(plain) {
+		return string(plain)
+	}
+	return ""
 }
 
 // FindTokens returns the headers of a request to u whose values end in something from the state.
