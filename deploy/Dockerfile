@@ -1,5 +1,5 @@
 # From the repository's top: docker build -f deploy/Dockerfile -t usher .
-FROM golang:1.26-bookworm AS build
+FROM golang:1.27-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"uuid"
 
 	"usher/internal/hostedapi"
 	"usher/internal/outcome"
@@ -106,7 +107,7 @@ func (b *Bridge) Open(ctx context.Context) (hostedapi.Session, error) {
 		return hostedapi.Session{}, ErrUnknownPerson
 	}
 	a := b.access
-	s := bridgeSession{ID: NewUUID(), AgentID: b.agent.ID, Expires: time.Now().Add(BridgeSessionLife).UTC()}
+	s := bridgeSession{ID: uuid.NewV4().String(), AgentID: b.agent.ID, Expires: time.Now().Add(BridgeSessionLife).UTC()}
 	if w := b.bearer.Workload; w != nil {
 		s.Workload = w.ID
 	}

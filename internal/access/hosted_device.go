@@ -1,13 +1,12 @@
 package access
 
 import (
-	"crypto/rand"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"time"
+	"uuid"
 
 	"usher/internal/hostedapi"
 	"usher/internal/store"
@@ -61,14 +60,6 @@ type Workload struct {
 	Expires  time.Time `json:"expires,omitzero"`
 }
 
-// NewUUID returns a random one.
-func NewUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
-
 // locating reads a token that says where its record is: a prefix, the person, the record's id, and the random part.
 var locating = regexp.MustCompile(`^([a-z]+_)([A-Za-z0-9]+)_([0-9a-f-]{36})_[a-z0-9]+$`)
 
@@ -107,7 +98,7 @@ func (a *Access) Devices(r store.Reader, person string) ([]*Device, error) {
 
 // AddDevice completes and stores d, and returns its credential.
 func (a *Access) AddDevice(tx *store.Tx, d *Device) (credential string, err error) {
-	d.ID, d.Created = NewUUID(), time.Now().UTC()
+	d.ID, d.Created = uuid.NewV4().String(), time.Now().UTC()
 	credential, d.Hash = newLocatingToken(hostedapi.DevicePrefix, d.Person, d.ID)
 	return credential, a.Vault.Save(tx, d.row(), d)
 }
@@ -149,7 +140,7 @@ func (a *Access) Workloads(r store.Reader, person string) ([]*Workload, error) {
 
 // AddWorkload completes and stores w, and returns its credential.
 func (a *Access) AddWorkload(tx *store.Tx, w *Workload) (credential string, err error) {
-	w.ID = NewUUID()
+	w.ID = uuid.NewV4().String()
 	credential, w.Hash = newLocatingToken(WorkloadPrefix, w.Person, w.ID)
 	return credential, a.Vault.Save(tx, w.row(), w)
 }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"time"
+	"uuid"
 
 	"usher/internal/hostedapi"
 	"usher/internal/outcome"
@@ -121,7 +122,7 @@ func (b *Bridge) Key(ctx context.Context, use hostedapi.Use) (hostedapi.Decision
 
 func (b *Bridge) grant(ctx context.Context, p *Permit, bound *vault.Binding, g fillGrant) (hostedapi.Decision, error) {
 	v := b.access.Vault
-	g.ID, g.Session, g.Binding, g.Policy, g.Expires = NewUUID(), b.session.ID, bound.ID, p.Generation(), time.Now().Add(GrantLife).UTC()
+	g.ID, g.Session, g.Binding, g.Policy, g.Expires = uuid.NewV4().String(), b.session.ID, bound.ID, p.Generation(), time.Now().Add(GrantLife).UTC()
 	err := p.commit(ctx, func(tx *store.Tx) error {
 		if err := b.pace(tx, bound, g.Slot); err != nil {
 			return err

@@ -1,13 +1,12 @@
 package browser
 
 import (
+	"encoding/json/v2"
 	"encoding/pem"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/disk"
 )

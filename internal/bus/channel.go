@@ -3,9 +3,8 @@ package bus
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/fleet"
 )

@@ -3,6 +3,7 @@ package bus
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"net/http"
@@ -10,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/config"
 	"usher/internal/fleet"

@@ -2,13 +2,13 @@ package bus
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
 	"usher/internal/fleet"

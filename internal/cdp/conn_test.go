@@ -2,12 +2,12 @@ package cdp
 
 import (
 	"bufio"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 )

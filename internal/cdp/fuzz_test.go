@@ -2,10 +2,9 @@ package cdp
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"fmt"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Whatever a page puts into a body, the envelope around it reads back as it was written.

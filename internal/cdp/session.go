@@ -2,11 +2,10 @@ package cdp
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Params is a command's parameters, where a struct would be used only once.

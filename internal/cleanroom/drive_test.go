@@ -16,10 +16,10 @@ func TestWhatAPersonTypesIsWithheld(t *testing.T) {
 		{"a click after one letter", "a! ab abcd!", "abcd", "ab"},
 	} {
 		var typed typedSecrets
-		for _, value := range strings.Fields(c.values) {
+		for value := range strings.FieldsSeq(c.values) {
 			typed.revise(draftKey{}, strings.Trim(value, "_!"), strings.HasSuffix(value, "!"))
 		}
-		for _, text := range strings.Fields(c.held) {
+		for text := range strings.FieldsSeq(c.held) {
 			if !typed.heldBy(text) {
 				t.Errorf("%s: %q would reach an agent", c.name, text)
 			}

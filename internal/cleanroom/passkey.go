@@ -2,10 +2,9 @@ package cleanroom
 
 import (
 	"context"
+	"encoding/json/v2"
 	"maps"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/cdp"
 	"usher/internal/probe"

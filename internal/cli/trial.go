@@ -66,7 +66,7 @@ type explained struct {
 
 func explainRun(o *opened, id string, headed bool, run func(*session.Manager) (cleanroom.Report, error)) error {
 	report, failure := inCleanRoom(o, id, headed, run)
-	result := explained{Outcome: outcome.Outcome{Status: outcome.Filled, BindingID: id}, Steps: report.Trace, Met: report.Met}
+	result := explained{Status: outcome.Filled, BindingID: id, Steps: report.Trace, Met: report.Met}
 	if failure != nil {
 		if result.Outcome, result.Why = outcome.Of(failure, ""), failure.Error(); result.Reason == "" {
 			return failure

@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/scope"
 )

@@ -3,10 +3,9 @@ package gate
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/cdp"
 	"usher/internal/outcome"

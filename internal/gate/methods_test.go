@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bufio"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net"
@@ -9,8 +10,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/cdp"
 	"usher/test/wire"

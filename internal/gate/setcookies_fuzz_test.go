@@ -1,9 +1,8 @@
 package gate
 
 import (
+	"encoding/json/jsontext"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Binding a client's cookie changes only its scheme and port.

@@ -1,7 +1,7 @@
 package gate
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"usher/internal/cdp"
 	"usher/internal/scope"

@@ -2,13 +2,12 @@ package hands
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/cdp"
 	"usher/internal/page"

@@ -6,13 +6,12 @@
 package hosted
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"log/slog"
 	"net/http"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/access"
 	"usher/internal/secret"

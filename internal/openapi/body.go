@@ -2,12 +2,13 @@ package openapi
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"usher/internal/outcome"
@@ -54,9 +55,7 @@ func (c components) content(body Body) (object, error) {
 			if err != nil {
 				return nil, err
 			}
-			for media, described := range part {
-				content[media] = described
-			}
+			maps.Copy(content, part)
 		}
 		return content, nil
 	}

@@ -7,15 +7,15 @@ import (
 	"path"
 	"slices"
 	"time"
+	"uuid"
 
-	"usher/internal/access"
 	"usher/internal/site"
 	"usher/internal/vault"
 )
 
 // Bind completes and stores b, which lets its site's secrets leave for the person's paired devices.
 func (o *Owner) Bind(ctx context.Context, b *vault.Binding) error {
-	b.ID, b.Label, b.Created = access.NewUUID(), cmp.Or(b.Label, b.Site), time.Now().UTC()
+	b.ID, b.Label, b.Created = uuid.NewV4().String(), cmp.Or(b.Label, b.Site), time.Now().UTC()
 	if err := checkLabel("a binding's label", b.Label); err != nil {
 		return err
 	}

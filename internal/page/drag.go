@@ -2,8 +2,7 @@ package page
 
 import (
 	"context"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"usher/internal/cdp"
 )

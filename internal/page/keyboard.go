@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -137,9 +138,9 @@ func (p *Page) Press(ctx context.Context, chord string) error {
 			send("rawKeyDown", k, "")
 		}
 	}
-	for i := len(keys) - 1; i >= 0; i-- {
-		held &^= keys[i].modifier
-		send("keyUp", keys[i], "")
+	for _, key := range slices.Backward(keys) {
+		held &^= key.modifier
+		send("keyUp", key, "")
 	}
 	return asGone(cdp.WaitAll(ctx, sent...))
 }

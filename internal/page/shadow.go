@@ -3,8 +3,7 @@ package page
 import (
 	"bytes"
 	"context"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"usher/internal/cdp"
 )

@@ -2,11 +2,11 @@ package page
 
 import (
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 
 	"usher/internal/browser"

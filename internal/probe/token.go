@@ -2,6 +2,7 @@ package probe
 
 import (
 	"encoding/base64"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"net/url"
@@ -9,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/page"
 	"usher/internal/site"

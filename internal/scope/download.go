@@ -2,11 +2,10 @@ package scope
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"os"
 	"path/filepath"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/cdp"
 )

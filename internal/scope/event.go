@@ -1,9 +1,8 @@
 package scope
 
 import (
+	"encoding/json/jsontext"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind says what an Event reports.

@@ -367,7 +367,7 @@ func TestInstall(t *testing.T) {
 
 func TestSavedStorageIsBounded(t *testing.T) {
 	hosts, _ := site.ParseHosts([]string{"app.test"})
-	s := contextState{origins: map[string]*originState{}, holdings: []holding{{Holding: Holding{Hosts: hosts}}}}
+	s := contextState{origins: map[string]*originState{}, holdings: []holding{{Hosts: hosts}}}
 	add := func(origin string, size int) {
 		s.adopt(page.OriginState{Origin: origin, Local: page.Items{"a": strings.Repeat("x", size)}})
 		s.origins[origin].used = time.Unix(int64(len(s.origins)), 0)
@@ -388,7 +388,7 @@ func TestSavedStorageIsBounded(t *testing.T) {
 
 func TestTheRecordOfOriginsIsBounded(t *testing.T) {
 	hosts, _ := site.ParseHosts([]string{"app.test"})
-	s := contextState{origins: map[string]*originState{}, holdings: []holding{{Holding: Holding{Hosts: hosts}}}}
+	s := contextState{origins: map[string]*originState{}, holdings: []holding{{Hosts: hosts}}}
 	s.adopt(page.OriginState{Origin: "https://stores.test", Local: page.Items{"a": "b"}})
 	s.changed(page.StorageChange{Origin: "https://app.test", Visit: true})
 	s.changed(page.StorageChange{Origin: "https://writes.test", Local: true})

@@ -2,10 +2,9 @@ package scope
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/cdp"
 )

@@ -2,9 +2,8 @@ package scope
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/browser"
 	"usher/internal/cdp"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/gob"
 	"encoding/json"
+	strict "encoding/json/v2"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	strict "github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
 
 	"usher/internal/secret"

@@ -2,11 +2,10 @@ package server
 
 import (
 	"context"
+	"encoding/json/v2"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/access"
 	"usher/internal/gate"

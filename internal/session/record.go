@@ -2,12 +2,11 @@ package session
 
 import (
 	"crypto/rand"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"regexp"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/access"
 	"usher/internal/browser"
@@ -33,7 +32,7 @@ type record struct {
 // Imported returns the stored form of a session that the owner brings. It is
 // proved, and its probe learned, when an agent first asks for it.
 func Imported(s site.Site, state page.State) ([]byte, error) {
-	return json.Marshal(record{Session: cleanroom.Session{Hosts: s.Apps(), State: state}, Version: rand.Text()})
+	return json.Marshal(record{Hosts: s.Apps(), State: state, Version: rand.Text()})
 }
 
 // exclusive reports whether two copies of the session would end each other.

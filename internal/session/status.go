@@ -57,7 +57,7 @@ func (m *Manager) Status(ctx context.Context, agent *access.Agent, approvalID st
 	}
 	switch {
 	case request.ID == "" || request.Action == access.HTTPRequest: // there is nothing left to repeat
-		return Response{Outcome: outcome.Outcome{Status: outcome.OK}}
+		return Response{Status: outcome.OK}
 	case request.Action == access.SignUp:
 		return Response{Outcome: m.register(ctx, agent, nil, request.ID, err != nil)}
 	case request.Action == access.Capture:

@@ -43,7 +43,7 @@ func TestMatch(t *testing.T) {
 		{"::1", "http://[::1]", "http://[::1]:1"},
 	} {
 		for want, urls := range map[bool]string{true: c.yes, false: c.no} {
-			for _, raw := range strings.Fields(urls) {
+			for raw := range strings.FieldsSeq(urls) {
 				if hosts(t, c.entry).Match(at(t, raw)) != want {
 					t.Errorf("%s matches %s: want %v", c.entry, raw, want)
 				}

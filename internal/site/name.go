@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -35,10 +36,8 @@ func CanonicalName(name string) (string, error) {
 		return "", errName
 	}
 	labels := strings.Split(name, ".")
-	for _, label := range labels {
-		if label == "" {
-			return "", errName
-		}
+	if slices.Contains(labels, "") {
+		return "", errName
 	}
 	if isNumber(labels[len(labels)-1]) {
 		return canonicalIPv4(labels)

@@ -2,11 +2,11 @@ package site
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"

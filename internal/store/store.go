@@ -115,13 +115,13 @@ func start(ctx context.Context, pool *sql.DB, pg *remote) (_ *DB, err error) {
 		return nil, errors.Join(err, pool.Close())
 	}
 	db := &DB{
-		statements: statements{on: pool, postgres: pg},
-		pool:       pool,
-		writer:     &Tx{statements: statements{on: conn, postgres: pg}, conn: conn},
-		queue:      make(chan *job),
-		closing:    make(chan struct{}),
-		stopped:    make(chan struct{}),
-		changed:    make(chan struct{}),
+		on: pool, postgres: pg,
+		pool:    pool,
+		writer:  &Tx{on: conn, postgres: pg, conn: conn},
+		queue:   make(chan *job),
+		closing: make(chan struct{}),
+		stopped: make(chan struct{}),
+		changed: make(chan struct{}),
 	}
 	go db.commitLoop()
 	return db, nil

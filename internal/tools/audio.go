@@ -66,7 +66,7 @@ func Audio(h *hands.Hands, calls *audio.Calls, base string) []Tool {
 }
 
 func audioRefusal(code, detail string) audioStarted {
-	return audioStarted{Outcome: outcome.Outcome{Status: outcome.Error}, Code: code, Detail: detail}
+	return audioStarted{Status: outcome.Error, Code: code, Detail: detail}
 }
 
 func (v voice) start(ctx context.Context, c *Call, args audioStart) (result audioStarted, err error) {
@@ -109,7 +109,7 @@ func (v voice) startOn(ctx context.Context, c *Call, d *hands.Driver, target *sc
 		}
 	}
 	return audioStarted{
-		Outcome: outcome.Outcome{Status: outcome.OK}, Tab: call.Tab,
+		Status: outcome.OK, Tab: call.Tab,
 		StreamURL: v.base + call.Path + "/stream", ClearURL: v.base + call.Path + "/clear",
 		Rate: call.Rate, Format: "pcm_s16le", Channels: 1, Restarted: &restart, Headers: map[string]string{},
 	}, nil
@@ -117,7 +117,7 @@ func (v voice) startOn(ctx context.Context, c *Call, d *hands.Driver, target *sc
 
 // stop waits for the browser only to look up another tab than the call's, so a stuck page cannot keep a call open.
 func (v voice) stop(ctx context.Context, c *Call, args audioTab) (audioStopped, error) {
-	result, call := audioStopped{Outcome: outcome.Outcome{Status: outcome.OK}}, v.calls.Of(c.Agent.ID)
+	result, call := audioStopped{Status: outcome.OK}, v.calls.Of(c.Agent.ID)
 	if args.Tab != "" && (call == nil || call.Tab != args.Tab) {
 		var target *scope.Target
 		_, err := v.hands.Do(ctx, c.Agent, c.Context, func(ctx context.Context, d *hands.Driver) (_ string, err error) {
@@ -125,7 +125,7 @@ func (v voice) stop(ctx context.Context, c *Call, args audioTab) (audioStopped, 
 			return "", err
 		})
 		if target == nil {
-			return audioStopped{Outcome: outcome.Outcome{Status: outcome.Error}, Code: tabNotFound, Detail: whyNoTab}, err
+			return audioStopped{Status: outcome.Error, Code: tabNotFound, Detail: whyNoTab}, err
 		}
 		args.Tab = target.ID
 	}

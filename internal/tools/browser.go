@@ -33,7 +33,7 @@ func textOf(text string, err error) (Text, error) {
 	failure, failed := errors.AsType[*hands.Failure](err)
 	switch {
 	case !failed:
-		return Text{Outcome: outcome.Outcome{Status: outcome.OK}, Text: text}, err
+		return Text{Status: outcome.OK, Text: text}, err
 	case failure.Reason == hands.BadArgument:
 		return Text{}, Invalidf("%s", failure.Text)
 	}

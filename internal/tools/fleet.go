@@ -102,7 +102,7 @@ func runTask(ctx context.Context, f *fleet.Fleet, agentID string, args fleetRun)
 
 // describeTask is ok only if every node is done. Of several pictures it carries the first.
 func describeTask(state fleet.State) Text {
-	text := Text{Outcome: outcome.Outcome{Status: outcome.OK}}
+	text := Text{Status: outcome.OK}
 	results := state.Read()
 	var parts []string
 	for _, r := range results {

@@ -1,11 +1,10 @@
 package tools
 
 import (
+	"encoding/json/v2"
 	"reflect"
 	"slices"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Arguments that are accepted keep to the schema, and are accepted again as they were read.

@@ -2,9 +2,9 @@ package tools
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 

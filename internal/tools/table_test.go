@@ -47,7 +47,7 @@ func newWorld(t *testing.T) *world {
 	w.Add(
 		tools.New(tools.Spec{Name: "echo", ReadOnly: true}, func(_ context.Context, _ *tools.Call, e echo) (echo, error) { return e, nil }),
 		tools.New(tools.Spec{Name: "prose"}, func(context.Context, *tools.Call, struct{}) (tools.Text, error) {
-			return tools.Text{Outcome: outcome.Outcome{Status: outcome.OK}, Text: "only-once"}, nil
+			return tools.Text{Status: outcome.OK, Text: "only-once"}, nil
 		}),
 		tools.New(tools.Spec{Name: "fleet", Offered: func(o access.Offers) bool { return o.Fleet }},
 			func(context.Context, *tools.Call, struct{}) (outcome.Outcome, error) {

@@ -8,10 +8,9 @@ package tools
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"reflect"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"usher/internal/access"
 	"usher/internal/scope"

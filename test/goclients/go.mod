@@ -1,7 +1,7 @@
 // Stock Go clients that the gate's tests run. They are a module of their own so that usher does not depend on them.
 module usher/test/goclients
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/chromedp/chromedp v0.25.0

@@ -5,6 +5,7 @@ package wire
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json"
 
 	"usher/internal/cdp"
 	"usher/test/harness"
