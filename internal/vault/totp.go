@@ -13,7 +13,6 @@ import (
 
 var errTOTP = errors.New("that is not a TOTP seed; give the otpauth://totp/ link or the base32 key that the site shows beside its QR code, not a six-digit code")
 
-
 var errTOTPSettings = errors.New("that otpauth:// link asks for codes that usher cannot make; it needs 4 to 10 digits, a period of 1 to 3600 seconds, and SHA1, SHA256 or SHA512")
 
 func isLink(text string) bool { return strings.HasPrefix(strings.ToLower(text), "otpauth://") }

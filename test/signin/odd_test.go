@@ -72,7 +72,7 @@ func TestOddSites(t *testing.T) {
 				http.SetCookie(w, &http.Cookie{Name: "last", Value: r.FormValue("u")})
 				http.Redirect(w, r, "/hello", http.StatusFound)
 			})
-			s.Handle("GET /hello", func(w http.ResponseWriter, r *http.Request) { page("Welcome back " + r.Header.Get("Cookie"))(w, r) })
+			s.Handle("GET /hello", func(w http.ResponseWriter, r *http.Request) { page("Welcome back "+r.Header.Get("Cookie"))(w, r) })
 		}},
 		"a report of past failures": {"filled", func(s *fixture.Site) {
 			s.Handle("GET /home", private(s, `<h1>Orders</h1><p role=alert>One invalid password since your last visit</p>`))
