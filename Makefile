@@ -16,9 +16,10 @@ demo: build
 	@scripts/need chromium
 	bin/usher demo
 
+# Much of a test is waiting, so more packages run at once than a small machine has cores.
 test:
 	@scripts/need chromium clients postgres pass=pass keepassxc-cli=keepassxc gpg=gnupg
-	go test -timeout 30m $(ARGS) $(PKG)
+	go test -p 4 -timeout 30m $(ARGS) $(PKG)
 
 # The race detector needs cgo. Without the setting, each command would sleep for a second as it exits.
 race:

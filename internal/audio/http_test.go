@@ -47,6 +47,7 @@ func withCall(t *testing.T, test func(*testing.T, *rig)) {
 		calls.Mount(mux)
 		server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 		go func() { _ = server.Serve(listener) }()
+		defer time.Sleep(time.Second) // a connection with an unread body lingers
 		defer server.Close()
 		r := &rig{t: t, client: &http.Client{Transport: &http.Transport{
 			DisableKeepAlives: true, ExpectContinueTimeout: time.Hour,

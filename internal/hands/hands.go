@@ -65,6 +65,8 @@ type Driver struct {
 	current    *scope.Target
 	topRefs    subframe
 	framesSeen int
+	// A bookmark is good only for the call after the one that left it.
+	bookmark, lastBookmark bookmark
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -107,6 +109,7 @@ func (h *Hands) Do(ctx context.Context, agent *access.Agent, c *scope.Context, a
 	defer context.AfterFunc(c.Life(), func() { cancel(context.Cause(c.Life())) })()
 	d.agent, d.did, d.limit = agent, "", time.AfterFunc(callLimit, func() { cancel(errLimit) })
 	defer d.limit.Stop()
+	d.lastBookmark, d.bookmark = d.bookmark, bookmark{}
 	d.update(func() { d.cancel, d.caused = cancel, caused{} })
 	defer d.update(func() { d.cancel = nil })
 

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"usher/test/harness"
 )
 
 const wantOutline = `navigation "Site"
@@ -111,6 +113,17 @@ func longPage(b bot) {
 	}
 	b.do("find", args{"text": "row 1234"}, "Matching lines: 1", `"Mark 1234"`)
 	b.lacks(b.do("find", args{"regex": `/row 12\d$/i`, "maxResults": 1}, "Matching lines: 10", "Row 120"), "Row 125")
+
+	// The first and the last row count together.
+	b.do("evaluate", args{"function": `() => { let n = 0; const rows = document.querySelector("table").rows;
+		const tick = () => rows[0].cells[0].textContent = rows[rows.length - 1].cells[0].textContent = "Tick " + ++n;
+		tick(); setInterval(tick, 20) }`})
+	tick := func(page int) string { return regexp.MustCompile(`Tick \d+`).FindString(b.do("snapshot", args{"page": page}, "Tick")) }
+	first := tick(1)
+	if second := tick(2); second != first {
+		b.t.Fatalf("page 1 is of %s, and page 2 of %s", first, second)
+	}
+	harness.Eventually(b.t, "a page that is asked for alone to be new", func() bool { return tick(2) != first })
 }
 
 func frames(b bot) {

@@ -100,7 +100,7 @@ func (t *tab) changes(ctx context.Context) (string, error) {
 			return changed, nil
 		}
 	}
-	return Paged(now.String(), 1, "browser_snapshot")
+	return t.pageOf(wholeSnapshot, pages(now.String()), 1)
 }
 
 func (t *tab) look(ctx context.Context, v View) (s sight, err error) {

@@ -1,7 +1,6 @@
 package hands
 
 import (
-	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -35,16 +34,4 @@ func pages(text string) []string {
 		all, text = append(all, text[:end]), text[end:]
 	}
 	return append(all, text)
-}
-
-// Paged returns page n of text, counted from 1, and says how to get the next from tool.
-func Paged(text string, n int, tool string) (string, error) {
-	all := pages(text)
-	switch n = max(n, 1); {
-	case n > len(all):
-		return "", fail(NoMatch, "there is no page %d; the last is %d", n, len(all))
-	case n < len(all):
-		return fmt.Sprintf("%s\n[Page %d of %d. For more, call %s with page: %d]", strings.TrimSuffix(all[n-1], "\n"), n, len(all), tool, n+1), nil
-	}
-	return all[n-1], nil
 }

@@ -65,11 +65,12 @@ func deliver(d *hands.Driver, filename, text string, err error) (string, error) 
 }
 
 // deliverPage is deliver for a tool that takes a page number.
-func deliverPage(d *hands.Driver, tool, filename string, page int, text string, err error) (string, error) {
-	if err != nil || filename != "" {
-		return deliver(d, filename, text, err)
+func deliverPage(ctx context.Context, d *hands.Driver, source hands.Source, a readArgs, take func() (string, error)) (string, error) {
+	if a.Filename == "" {
+		return d.Page(ctx, source, a.Page, take)
 	}
-	return hands.Paged(text, page, tool)
+	text, err := take()
+	return deliver(d, a.Filename, text, err)
 }
 
 // pattern compiles a regular expression, written bare or as /expression/flags.

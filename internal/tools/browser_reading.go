@@ -59,13 +59,13 @@ func readingTools(h *hands.Hands) []Tool {
 	return []Tool{
 		browserTool(h, "snapshot", reading, "Outline the page; no role means link. Targets: its refs (e12), CSS, text=Label",
 			func(ctx context.Context, d *hands.Driver, a snapshotArgs) (string, error) {
-				text, err := d.Snapshot(ctx, hands.View{Target: a.Target, Depth: a.Depth, Boxes: a.Boxes})
-				return deliverPage(d, "browser_snapshot", a.Filename, a.Page, text, err)
+				source := hands.Source{Tool: "browser_snapshot", View: hands.View{Target: a.Target, Depth: a.Depth, Boxes: a.Boxes}}
+				return deliverPage(ctx, d, source, a.readArgs, func() (string, error) { return d.Snapshot(ctx, source.View) })
 			}),
 		browserTool(h, "read_text", reading, "Read text",
 			func(ctx context.Context, d *hands.Driver, a readArgs) (string, error) {
-				text, err := d.Read(ctx, a.Target)
-				return deliverPage(d, "browser_read_text", a.Filename, a.Page, text, err)
+				source := hands.Source{Tool: "browser_read_text", View: hands.View{Target: a.Target}}
+				return deliverPage(ctx, d, source, a, func() (string, error) { return d.Read(ctx, a.Target) })
 			}),
 		browserTool(h, "find", reading, "Search the snapshot", find),
 		New(Spec{Name: "browser_take_screenshot", Description: "Take a screenshot", ReadOnly: true},

@@ -105,6 +105,8 @@ func useTools(agent client, s *fixture.Site) {
 		{"browser_press_key", "ok", object{"key": "a"}},
 		{"browser_evaluate", "ok", object{"function": "1", "filename": "one.json"}},
 		{"browser_file_upload", "ok", object{"target": "#f", "paths": []string{"one.json"}}},
+		{"browser_drop", "error", object{"target": "#b", "paths": []string{"one.json"}}},
+		{"browser_emulate_media", "ok", object{"colorScheme": "dark"}},
 		{"browser_handle_dialog", "error", object{"accept": true}},
 		{"browser_navigate_back", "ok", object{}},
 		{"browser_close", "ok", object{}},
