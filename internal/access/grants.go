@@ -8,8 +8,8 @@ import (
 // Grant is a site, or one of its captures, that an agent may use.
 type Grant struct {
 	ID      string
-	Site    site.Site
-	Capture bool // ID names a capture, and the grant does not include its site
+	Site    *site.Site // must not be changed
+	Capture bool       // ID names a capture, and the grant does not include its site
 
 	entry *vault.Entry
 }
@@ -21,13 +21,14 @@ func (a *Access) Grants(agentID string) (grants []Grant, err error) {
 		if err != nil {
 			return err
 		}
+		grants = make([]Grant, 0, len(agent.Sites))
 		for _, id := range agent.Sites {
 			e, err := s.entry(agent.Person, id)
 			if err != nil {
 				return err
 			}
 			if e != nil {
-				grants = append(grants, Grant{ID: id, Site: e.Site, Capture: e.Site.ID != id, entry: e})
+				grants = append(grants, Grant{ID: id, Site: &e.Site, Capture: e.Site.ID != id, entry: e})
 			}
 		}
 		return nil

@@ -32,6 +32,21 @@ func (a *Access) StateOf(ctx context.Context, g Grant) (string, error) {
 	return StateNoKey, nil
 }
 
+// StatesOf is StateOf for each of one agent's grants.
+func (a *Access) StatesOf(ctx context.Context, grants []Grant) ([]string, error) {
+	entries := make([]*vault.Entry, len(grants))
+	for i, g := range grants {
+		entries[i] = g.entry
+	}
+	states, err := a.SiteStates(ctx, entries)
+	for i, g := range grants {
+		if g.Capture && err == nil {
+			states[i], err = a.StateOf(ctx, g)
+		}
+	}
+	return states, err
+}
+
 // SiteStates sums up each of one person's sites. It contacts no site and runs no password manager.
 func (a *Access) SiteStates(ctx context.Context, entries []*vault.Entry) ([]string, error) {
 	if len(entries) == 0 {

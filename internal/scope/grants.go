@@ -14,19 +14,23 @@ type Grants struct {
 	// Name is the agent's, for advice on how to allow what was refused.
 	Name string
 	// Sites are those it may sign in to. A site of which it holds only a capture
-	// is not among them, and so opens no address.
-	Sites     []site.Site
+	// is not among them, and so opens no address. A site that changes is a new value.
+	Sites     []*site.Site
 	Allow     site.Hosts
 	OnlyHosts site.Hosts
 }
 
 // Named returns the hosts that the owner has named for the agent, which are open even if local.
 func (g Grants) Named() site.Hosts {
-	named := g.Allow
+	var ofSites site.Hosts
 	for _, s := range g.Sites {
-		named = named.With(s.Hosts...).With(s.AppHosts...)
+		ofSites = append(append(ofSites, s.Hosts...), s.AppHosts...)
 	}
-	return named
+	return g.Allow.With(ofSites...)
+}
+
+func (g Grants) same(other Grants) bool {
+	return g.Name == other.Name && slices.Equal(g.Sites, other.Sites) && slices.Equal(g.Allow, other.Allow) && slices.Equal(g.OnlyHosts, other.OnlyHosts)
 }
 
 func (g Grants) authorities() (all []string) {
@@ -48,16 +52,10 @@ func (g Grants) MayRead(c browser.Cookie) bool {
 	if !c.HTTPOnly {
 		return true
 	}
-	exported := false
-	for _, s := range g.Sites {
-		if mayBelongTo(c, s) {
-			if !s.ExportSession {
-				return false
-			}
-			exported = true
-		}
+	claimed := func(exports bool) bool {
+		return slices.ContainsFunc(g.Sites, func(s *site.Site) bool { return s.ExportSession == exports && mayBelongTo(c, s) })
 	}
-	return exported
+	return claimed(true) && !claimed(false)
 }
 
 // CookieGrants are the grants by which to judge the context's cookies. A site that
@@ -68,8 +66,8 @@ func (c *Context) CookieGrants() Grants {
 	c.state.mu.Lock()
 	defer c.state.mu.Unlock()
 	for _, held := range c.state.holdings {
-		if !slices.ContainsFunc(grants.Sites, func(s site.Site) bool { return s.ID == held.Site }) {
-			grants.Sites = append(slices.Clip(grants.Sites), site.Site{ID: held.Site, AppHosts: held.Hosts})
+		if !slices.ContainsFunc(grants.Sites, func(s *site.Site) bool { return s.ID == held.Site }) {
+			grants.Sites = append(slices.Clip(grants.Sites), &site.Site{ID: held.Site, AppHosts: held.Hosts})
 		}
 	}
 	return grants
@@ -77,7 +75,7 @@ func (c *Context) CookieGrants() Grants {
 
 // mayBelongTo takes the whole registrable domain as a site's, since a sign-in
 // may land anywhere in it. Two servers on one host are told apart by port.
-func mayBelongTo(c browser.Cookie, s site.Site) bool {
+func mayBelongTo(c browser.Cookie, s *site.Site) bool {
 	name := strings.Trim(c.Domain, ".[]")
 	hostOnly := !strings.HasPrefix(c.Domain, ".")
 	return slices.ContainsFunc(s.AllHosts(), func(h site.Host) bool {

@@ -11,7 +11,7 @@ func TestALostSitesCookiesStayWithheld(t *testing.T) {
 	wiki := site.Site{ID: "wiki", Hosts: site.Hosts{{Name: "wiki.example.com"}}, ExportSession: true}
 	bank := site.Hosts{{Name: "bank.example.com"}}
 	c := &Context{Scope: &Scope{}}
-	c.Scope.policy.Store(&policy{grants: Grants{Sites: []site.Site{wiki}}})
+	c.Scope.policy.Store(&policy{grants: Grants{Sites: []*site.Site{&wiki}}})
 	c.state.hold(Holding{Site: wiki.ID, Hosts: wiki.Hosts}, nil)
 	c.state.hold(Holding{Site: "bank", Hosts: bank}, nil)
 	if c.CookieGrants().MayRead(browser.Cookie{Domain: "bank.example.com", HTTPOnly: true}) {

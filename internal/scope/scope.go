@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -86,8 +85,8 @@ func (s *Scope) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	now := &policy{grants, grants.rules()}
-	if before := s.policy.Swap(now); !reflect.DeepEqual(before.rules, now.rules) {
+	if !grants.same(s.Grants()) {
+		s.policy.Store(&policy{grants, grants.rules()})
 		s.registry.config.Guard.Recheck()
 	}
 	if wanted := grants.authorities(); len(wanted) > 0 {

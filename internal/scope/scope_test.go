@@ -3,6 +3,7 @@ package scope_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -173,13 +174,24 @@ func TestCheckURL(t *testing.T) {
 	})
 }
 
+// With work that grows faster than the list, this would not end.
+func TestNamedTakesAnyNumberOfSites(t *testing.T) {
+	var grants scope.Grants
+	for i := range 40_000 {
+		grants.Sites = append(grants.Sites, &site.Site{Hosts: site.Hosts{{Name: fmt.Sprint("s", i/2, ".invalid")}}})
+	}
+	if named := grants.Named(); len(named) != 20_000 || named[19_999].Name != "s19999.invalid" {
+		t.Errorf("%d hosts", len(named))
+	}
+}
+
 func TestMayRead(t *testing.T) {
-	granted := func(export bool, login string) site.Site {
+	granted := func(export bool, login string) *site.Site {
 		u, err := url.Parse(login)
 		check(t, err)
-		return site.Site{Hosts: site.Hosts{site.HostOf(u)}, ExportSession: export}
+		return &site.Site{Hosts: site.Hosts{site.HostOf(u)}, ExportSession: export}
 	}
-	grants := scope.Grants{Sites: []site.Site{
+	grants := scope.Grants{Sites: []*site.Site{
 		granted(true, "https://login.open.com"), granted(false, "https://shut.com"),
 		granted(true, "https://wiki.both.com"), granted(false, "https://bank.both.com"),
 		granted(true, "http://127.0.0.1:3000"), granted(false, "http://127.0.0.1:4000"),

@@ -34,7 +34,7 @@ func (s *Server) trustAuthorities(d *desk) {
 		grants, err = s.access.Grants(agents[i].ID)
 		for _, g := range grants {
 			if g.Site.TLS.CA != "" && !seen[g.Site.ID] {
-				seen[g.Site.ID], sites = true, append(sites, &g.Site)
+				seen[g.Site.ID], sites = true, append(sites, g.Site)
 			}
 		}
 	}

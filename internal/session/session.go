@@ -13,6 +13,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"slices"
 	"sync"
 
 	"usher/internal/access"
@@ -104,17 +105,17 @@ func (m *Manager) Sites(ctx context.Context, agent *access.Agent) ([]Listing, er
 	if err != nil {
 		return nil, outcome.Of(err, outcome.BackendUnavailable)
 	}
+	states, err := m.Access.StatesOf(ctx, grants)
+	if err != nil {
+		return nil, outcome.Of(err, outcome.BackendUnavailable)
+	}
+	if slices.Contains(states, access.StateSignedOut) { // a sign-in is likely to follow
+		m.room.Warm()
+	}
 	listings := make([]Listing, len(grants))
 	for i, g := range grants {
-		state, err := m.Access.StateOf(ctx, g)
-		if err != nil {
-			return nil, outcome.Of(err, outcome.BackendUnavailable)
-		}
-		if state == access.StateSignedOut { // a sign-in is likely to follow
-			m.room.Warm()
-		}
 		login := g.Site.URL()
-		listings[i] = Listing{g.ID, (&url.URL{Scheme: login.Scheme, Host: login.Host, Path: login.Path}).String(), state}
+		listings[i] = Listing{g.ID, (&url.URL{Scheme: login.Scheme, Host: login.Host, Path: login.Path}).String(), states[i]}
 	}
 	return listings, nil
 }

@@ -201,9 +201,10 @@ func (hs Hosts) MatchName(hostname string) bool {
 // With returns a new list that also holds more, without repeats.
 func (hs Hosts) With(more ...Host) Hosts {
 	var all Hosts
+	seen := map[Host]bool{}
 	for _, h := range slices.Concat(hs, more) {
-		if h.Name != "" && !slices.Contains(all, h) {
-			all = append(all, h)
+		if h.Name != "" && !seen[h] {
+			all, seen[h] = append(all, h), true
 		}
 	}
 	return all
