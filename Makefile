@@ -2,6 +2,8 @@
 
 export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 export CGO_ENABLED := 0
+# Property tests draw the same cases on every run; 0 draws new ones.
+export RAPID_SEED ?= 1
 
 # PKG narrows test and lint-go to some packages; ARGS goes to the command that the target runs.
 PKG ?= ./...

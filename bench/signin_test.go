@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,7 +37,9 @@ func (ab *agentBrowser) authLogin(l login) side {
 	ab.run("auth", "save", "site", "--url", l.URL, "--username", l.User, "--password", l.Password)
 	return func() time.Duration {
 		took := timed(func() { ab.run("auth", "login", "site") })
-		ab.run("wait", "--fn", fmt.Sprintf("!!document.querySelector(%q)", l.Selectors["signedIn"]))
+		harness.Eventually(ab.t, "agent-browser to be signed in", func() bool {
+			return strings.TrimSpace(ab.run("eval", fmt.Sprintf("!!document.querySelector(%q)", l.Selectors["signedIn"]))) == "true"
+		})
 		ab.run("cookies", "clear")
 		ab.run("storage", "local", "clear")
 		ab.run("open", "about:blank")

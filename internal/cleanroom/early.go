@@ -17,12 +17,12 @@ import (
 // page, in the common case where its HTML leaves no doubt: the form was answered
 // with a cookie and a redirect to the home page, which offers to sign out, asks
 // for nothing and stores nothing. Anything else waits for the page.
-func (r *run) concludeEarly(ctx context.Context) error {
-	sent := r.signing.secret
-	if sent == nil || r.signing.proof.triedEarly || r.cell.hadPopups() || len(r.cell.written())+len(r.job.Remembered.Origins) > 0 {
+func (r *run) concludeEarly(ctx context.Context) (err error) {
+	if r.signing.proof.triedEarly || !r.mayConcludeEarly() {
+		r.hold.release()
 		return nil
 	}
-	documents := slices.DeleteFunc(r.traffic.since(sent.at), func(x exchange) bool { return !x.document })
+	documents := slices.DeleteFunc(r.traffic.since(r.signing.secret.at), func(x exchange) bool { return !x.document })
 	if len(documents) == 0 {
 		return nil
 	}
@@ -31,9 +31,13 @@ func (r *run) concludeEarly(ctx context.Context) error {
 		return nil
 	}
 	r.signing.proof.triedEarly = true
+	defer func() {
+		if err == nil {
+			r.hold.release()
+		}
+	}()
 	hosts := r.appHosts(landed.url)
-	if !landed.redirected || landed.writes() || landed.url.RawQuery != "" || !homePath.MatchString(landed.url.Path) ||
-		!hosts.Match(landed.url) || r.job.Site.Session.Probe != nil || len(r.providers()) > 0 {
+	if !landed.redirected || landed.writes() || !mayBeHome(landed.url) || !hosts.Match(landed.url) {
 		return nil
 	}
 	cookies, err := r.cell.context.Cookies(ctx)
@@ -56,6 +60,11 @@ func (r *run) concludeEarly(ctx context.Context) error {
 	session.State = session.State.Without(r.typed.heldBy)
 	session.Probe, session.Rotates = learned, probe.Rotated(before, session.State)
 	return r.proved(session, probe.Look{URL: address, SignOut: true, Named: learned.SignedIn.Named})
+}
+
+// mayConcludeEarly reports whether cookies are all that the run has to hand over, as far as is known.
+func (r *run) mayConcludeEarly() bool {
+	return r.job.Site.Session.Probe == nil && len(r.providers()) == 0 && !r.cell.hadPopups() && len(r.cell.written())+len(r.job.Remembered.Origins) == 0
 }
 
 // keepsPage keeps the page that one state was served.

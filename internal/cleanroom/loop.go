@@ -108,10 +108,17 @@ func (r *run) watch(ctx context.Context, decide func(context.Context, *view.Tab)
 	}
 }
 
+// leaveTime is how long after the press a page may take to say that it is leaving. A look in between would be wasted.
+const leaveTime = 3 * time.Millisecond
+
 // look returns page.ErrGone, and does not wait, while the answer to a form is on its way.
 func (r *run) look(ctx context.Context) (*view.Tab, error) {
 	front := r.cell.front()
-	if state := front.Main().State(); r.signing.hasty && r.signing.secret != nil && (state.Navigating || !state.Parsed) {
+	state, sent := front.Main().State(), r.signing.hasty && r.signing.secret != nil
+	if sent && !state.Navigating && state.Loader == r.signing.secret.loader && !r.passed(r.actedAt, leaveTime) {
+		return nil, page.ErrGone
+	}
+	if sent && (state.Navigating || !state.Parsed) {
 		if err := r.concludeEarly(ctx); err != nil {
 			return nil, err
 		}

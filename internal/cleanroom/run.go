@@ -40,6 +40,7 @@ type run struct {
 	secretAt time.Time       // when a secret first went into a page
 
 	signing  signInState
+	hold     hold // shared with the browser's reader
 	takeover *Takeover
 }
 

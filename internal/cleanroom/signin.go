@@ -60,6 +60,7 @@ func (r *run) signIn(ctx context.Context) error {
 		return err
 	}
 	r.signing.hasty = !r.job.Explain
+	r.hold.wanted.Store(r.signing.hasty && r.mayConcludeEarly())
 	return r.watch(ctx, r.decide)
 }
 

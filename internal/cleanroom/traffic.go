@@ -194,6 +194,15 @@ func (t *traffic) last() moments {
 	return t.at
 }
 
+// noteAnswer is for an answer that the page has yet to be given.
+func (t *traffic) noteAnswer(id string, status int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if x := t.byID[id]; x != nil {
+		x.status, t.at.answered = status, time.Now()
+	}
+}
+
 func (t *traffic) noteStored() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -141,7 +141,7 @@ func TestEverySpellingOfAnAddressIsOneHost(t *testing.T) {
 func TestOnlyTheDomainAndItsSubdomainsMatch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		label := rapid.StringMatching(`[a-w][a-z0-9]{0,8}`)
-		domain, other := label.Draw(t, "domain")+".com", label.Draw(t, "other")
+		domain, other := label.Draw(t, "domain")+".example", label.Draw(t, "other")
 		entry := hosts(t, "."+domain)
 		same(t, entry.Match(at(t, "https://"+strings.ToUpper(other+"."+domain)+".")), true)
 		for _, trick := range []string{other + domain, domain + "." + other, domain + "@" + other, other + "/." + domain, other + "?." + domain} {
