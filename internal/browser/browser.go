@@ -30,8 +30,10 @@ type Options struct {
 	// BindCookies keeps a cookie to the scheme and port that set it, so that
 	// another server on the same host is not sent it.
 	BindCookies bool
-	Anchors     []Anchor
-	Flags       []string
+	// Lean gives up what only a client with tabs of its own would miss, for speed.
+	Lean    bool
+	Anchors []Anchor
+	Flags   []string
 }
 
 // Browser is one running Chromium.
@@ -40,6 +42,8 @@ type Browser struct {
 	Root      *cdp.Session
 	Product   string
 	UserAgent string
+
+	fullScreen bool
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -58,7 +62,7 @@ func Launch(ctx context.Context, o Options) (*Browser, error) {
 	var complaints lastWords
 	cmd := exec.Command(path, o.flags(profile.Dir)...) //nolint:gosec,noctx // The owner's browser, which outlives ctx.
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = o.environment(profile.Dir), &complaints, time.Second
-	b := &Browser{cmd: cmd, exited: make(chan struct{})}
+	b := &Browser{fullScreen: o.fullScreen(), cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go b.run(profile, started)
 	if err := <-started; err != nil {

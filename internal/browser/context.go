@@ -38,7 +38,11 @@ func (c *Context) NewTab(ctx context.Context) (string, error) {
 	var created struct {
 		ID string `json:"targetId"`
 	}
-	err := c.Browser.Root.Call(ctx, "Target.createTarget", cdp.Params{"url": "about:blank", "browserContextId": c.ID}, &created)
+	params := cdp.Params{"url": "about:blank", "browserContextId": c.ID}
+	if c.Browser.fullScreen {
+		params["newWindow"], params["windowState"] = true, "fullscreen"
+	}
+	err := c.Browser.Root.Call(ctx, "Target.createTarget", params, &created)
 	return created.ID, err
 }
 

@@ -2,6 +2,7 @@ package browser
 
 import (
 	"os"
+	"runtime"
 	"strings"
 )
 
@@ -50,8 +51,17 @@ func (o Options) flags(profile string) []string {
 		"--user-data-dir=" + profile,
 		"--disable-features=" + strings.Join(disabledFeatures, ","),
 	}, commonFlags...)
+	var enabled []string
 	if o.BindCookies {
-		flags = append(flags, "--enable-features=EnablePortBoundCookies,EnableSchemeBoundCookies")
+		enabled = append(enabled, "EnablePortBoundCookies", "EnableSchemeBoundCookies")
+	}
+	// On Linux the network service has no sandbox, so its own process only lets it crash alone.
+	if o.Lean && runtime.GOOS == "linux" {
+		enabled = append(enabled, "NetworkServiceInProcess2")
+	}
+	flags = append(flags, "--enable-features="+strings.Join(enabled, ","))
+	if o.fullScreen() {
+		flags = append(flags, "--screen-info={1280x720}")
 	}
 	if !o.Headed {
 		flags = append(flags, "--headless", "--disable-gpu", "--hide-scrollbars", "--mute-audio")
@@ -61,6 +71,9 @@ func (o Options) flags(profile string) []string {
 	}
 	return append(flags, o.Flags...)
 }
+
+// fullScreen spares a browser that nobody sees the drawing of its toolbar.
+func (o Options) fullScreen() bool { return o.Lean && !o.Headed }
 
 // Sandboxed reports whether Chromium runs with its sandbox, which cannot start as root.
 func Sandboxed() bool {

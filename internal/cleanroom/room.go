@@ -38,6 +38,7 @@ type Room struct {
 
 // New starts nothing until it is needed.
 func New(guard *egress.Guard, options browser.Options) *Room {
+	options.Lean = true
 	return &Room{guard: guard, options: options, keepers: map[string]*browser.Keeper{}}
 }
 
