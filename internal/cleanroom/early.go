@@ -48,7 +48,7 @@ func (r *run) concludeEarly(ctx context.Context) (err error) {
 	session := r.sessionOf(hosts, r.appState(page.State{Cookies: cookies}, hosts), address)
 	transport := r.cell.client.Transport(TLS(r.job.Site))
 	defer transport.CloseIdleConnections()
-	client := &keepsPage{Client: probe.Plain{Transport: transport, UserAgent: session.UserAgent}, state: &session.State}
+	client := &keepsPage{Client: probe.Plain{Transport: transport, Identity: session.Identity}, state: &session.State}
 	limited, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	before := session.State

@@ -100,7 +100,7 @@ func (r *run) newSession(ctx context.Context, tab *view.Tab, hosts site.Hosts, l
 }
 
 func (r *run) sessionOf(hosts site.Hosts, state page.State, landing string) *Session {
-	return &Session{Hosts: hosts, State: state, Landing: r.shown(landing), UserAgent: r.cell.context.Browser.UserAgent}
+	return &Session{Hosts: hosts, State: state, Landing: r.shown(landing), Identity: r.traffic.identity()}
 }
 
 func (r *run) proved(session *Session, look probe.Look) error {

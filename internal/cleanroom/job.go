@@ -64,8 +64,8 @@ type Session struct {
 	State   page.State  `json:"state"`
 	Landing string      `json:"landing"` // without query or fragment
 	Probe   probe.Probe `json:"probe"`
-	// UserAgent is the browser's, for plain requests to repeat.
-	UserAgent string `json:"userAgent"`
+	// Identity is the browser's, for plain requests to repeat.
+	probe.Identity
 	// Rotates is set if using the session changed its tokens, so that two copies would end each other.
 	Rotates bool `json:"rotates,omitzero"`
 }

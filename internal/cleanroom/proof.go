@@ -89,7 +89,7 @@ const requestLimit = 15 * time.Second
 func (r *run) proveByRequest(ctx context.Context, session *Session, addresses []string) bool {
 	transport := r.cell.client.Transport(TLS(r.job.Site))
 	defer transport.CloseIdleConnections()
-	var client probe.Client = probe.Plain{Transport: transport, UserAgent: session.UserAgent}
+	var client probe.Client = probe.Plain{Transport: transport, Identity: session.Identity}
 	for i, viaBrowser := 0, false; i < len(addresses); i++ {
 		limited, cancel := context.WithTimeout(ctx, requestLimit)
 		learned, proved, err := probe.Learn(limited, client, r.job.Site, addresses[i], session.Probe.Tokens, &session.State)

@@ -1,6 +1,7 @@
 package cleanroom
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"usher/internal/cdp"
 	"usher/internal/outcome"
 	"usher/internal/page"
+	"usher/internal/probe"
 	"usher/internal/site"
 )
 
@@ -48,7 +50,8 @@ type traffic struct {
 	polls     page.Polls
 	strays    []stray
 	journeys  journeys
-	violation error // set by the guard
+	violation error          // set by the guard
+	self      probe.Identity // as the first request gave it
 
 	at moments
 }
@@ -103,7 +106,7 @@ type networkEvent struct {
 func (t *traffic) onEvent(s *cdp.Session, m cdp.Message) {
 	handle := trafficEvents[m.Method]
 	e := networkEvent{session: s}
-	if handle == nil || m.Decode(&e) != nil {
+	if handle == nil || m.Method == sentHeaders && t.identity().UserAgent != "" || m.Decode(&e) != nil {
 		return
 	}
 	t.mu.Lock()
@@ -111,8 +114,15 @@ func (t *traffic) onEvent(s *cdp.Session, m cdp.Message) {
 	handle(t, &e, time.Now())
 }
 
+// sentHeaders is the one event with the headers that the network adds.
+const sentHeaders = "Network.requestWillBeSentExtraInfo"
+
 var trafficEvents = map[string]func(*traffic, *networkEvent, time.Time){
 	"Network.requestWillBeSent": (*traffic).onRequest,
+	sentHeaders: func(t *traffic, e *networkEvent, _ time.Time) {
+		header := func(name string) string { return cmp.Or(e.Headers[name], e.Headers[strings.ToLower(name)]) } // HTTP/2 has no capitals
+		t.self = probe.Identity{UserAgent: header("User-Agent"), Language: header("Accept-Language"), Encoding: header("Accept-Encoding")}
+	},
 	"Network.responseReceived": func(t *traffic, e *networkEvent, now time.Time) {
 		if x := t.byID[e.ID]; x != nil {
 			x.status, t.at.answered = e.Response.Status, now
@@ -187,6 +197,12 @@ func (t *traffic) document(loader string) *exchange {
 }
 
 func (t *traffic) status(loader string) int { return t.document(loader).status }
+
+func (t *traffic) identity() probe.Identity {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.self
+}
 
 func (t *traffic) last() moments {
 	t.mu.Lock()

@@ -3,7 +3,6 @@ package probe
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -35,11 +34,17 @@ type Client interface {
 	Do(ctx context.Context, r *Request, state *page.State) (*Response, error)
 }
 
+// Identity is what a browser says of itself in every request. A site may bind a session to it.
+type Identity struct {
+	UserAgent string `json:"userAgent"`
+	Language  string `json:"language,omitzero"`
+	Encoding  string `json:"encoding,omitzero"`
+}
+
 // Plain is a Client that needs no browser.
 type Plain struct {
 	Transport http.RoundTripper
-	// UserAgent is the browser's, since a site may bind a session to it.
-	UserAgent string
+	Identity
 }
 
 // Do implements Client.
@@ -56,8 +61,13 @@ func (p Plain) Do(ctx context.Context, r *Request, state *page.State) (*Response
 			request.Header[strings.ToLower(name)] = values
 		}
 	}
-	if request.Header.Get("User-Agent") == "" {
-		request.Header.Set("User-Agent", p.UserAgent)
+	if request.Header.Get("Range") != "" { // a part of a compressed body cannot be read
+		p.Encoding = ""
+	}
+	for name, value := range map[string]string{"User-Agent": p.UserAgent, "Accept-Language": p.Language, "Accept-Encoding": p.Encoding} {
+		if request.Header.Get(name) == "" && value != "" {
+			request.Header.Set(name, value)
+		}
 	}
 	if cookies := cookieHeader(state.Cookies, r.URL, time.Now()); cookies != "" {
 		request.Header.Set("Cookie", cookies)
@@ -68,11 +78,11 @@ func (p Plain) Do(ctx context.Context, r *Request, state *page.State) (*Response
 	}
 	defer response.Body.Close()
 	state.Cookies = Apply(state.Cookies, setCookies(r.URL, response.Header.Values("Set-Cookie"), time.Now()))
-	// The transport undoes the one encoding that it asks for. Under any other, nothing could be masked.
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" && r.Method != http.MethodHead {
-		return nil, errors.New("the answer is in an encoding that was not asked for")
+	plain, err := decoded(request.Method, response)
+	if err != nil {
+		return nil, err
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, int64(r.Limit)+1))
+	body, err := io.ReadAll(io.LimitReader(plain, int64(r.Limit)+1))
 	if err != nil {
 		return nil, err
 	}

@@ -103,7 +103,7 @@ func (l *line) client(r *record) probe.Client {
 	if r.Probe.Browser || l.viaBrowser.Load() {
 		return l.browser
 	}
-	return probe.Plain{Transport: l.transport, UserAgent: r.UserAgent}
+	return probe.Plain{Transport: l.transport, Identity: r.Identity}
 }
 
 // current returns the agent's copy, or nil if it has none.

@@ -37,6 +37,19 @@ func TestHTTPRequest(t *testing.T) {
 			t.Errorf("a redirect on the site was not followed: %s", got.Raw)
 		}
 	})
+	t.Run("passes for the browser that signed in", func(t *testing.T) {
+		var echo struct{ Headers http.Header }
+		if err := json.Unmarshal([]byte(call(t, "ok", harness.Args{"url": "/api/echo"}).Body), &echo); err != nil {
+			t.Fatal(err)
+		}
+		bot.With(t).Want("ok", "browser_navigate", harness.Args{"url": s.HomeURL})
+		for _, name := range []string{"User-Agent", "Accept-Language", "Accept-Encoding"} {
+			seen := bot.With(t).Want("ok", "browser_evaluate", harness.Args{"function": `async () => (await (await fetch("/api/echo")).json()).headers["` + name + `"][0]`}).Text
+			if sent := echo.Headers.Get(name); sent == "" || !strings.Contains(seen, `"`+sent+`"`) {
+				t.Errorf("%s was %q, and the browser's request was %s", name, sent, seen)
+			}
+		}
+	})
 	t.Run("refuses credential headers", func(t *testing.T) {
 		for _, name := range []string{"Cookie", "authorization", "Host", "X-HTTP-Method-Override"} {
 			call(t, "denied/policy_denied", harness.Args{"url": "/api/echo", "headers": map[string]string{name: "x"}})
