@@ -73,7 +73,7 @@ fuzz:
 	scripts/fuzz $(FUZZTIME) $(PKG)
 
 # FORMS is a folder of labelled pages; docs/detection.md says where to get them.
-FORMS ?= $(firstword $(wildcard ../shared/data/forms) forms)
+FORMS ?= forms
 
 score: build
 	@scripts/need chromium

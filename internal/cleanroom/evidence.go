@@ -24,7 +24,6 @@ type proofState struct {
 	reloadAsks bool
 	// leftBehind is set if some of the app's state could not be handed over.
 	leftBehind bool
-	triedEarly bool
 	nameOnly   bool
 }
 
@@ -96,11 +95,7 @@ func (r *run) proveBesideForm(ctx context.Context, tab *view.Tab) error {
 
 func (r *run) newSession(ctx context.Context, tab *view.Tab, hosts site.Hosts, look probe.Look) (*Session, error) {
 	state, err := r.collect(ctx, tab, hosts)
-	return r.sessionOf(hosts, state, look.URL), err
-}
-
-func (r *run) sessionOf(hosts site.Hosts, state page.State, landing string) *Session {
-	return &Session{Hosts: hosts, State: state, Landing: r.shown(landing), Identity: r.traffic.identity()}
+	return &Session{Hosts: hosts, State: state, Landing: r.shown(look.URL), Identity: r.traffic.identity()}, err
 }
 
 func (r *run) proved(session *Session, look probe.Look) error {

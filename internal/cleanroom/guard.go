@@ -29,10 +29,6 @@ type pausedRequest struct {
 	ID         string `json:"requestId"`
 	Type       string `json:"resourceType"`
 	Redirected string `json:"redirectedRequestId"`
-	FrameID    string `json:"frameId"`
-	NetworkID  string `json:"networkId"`
-	Status     int    `json:"responseStatusCode"`
-	Failure    string `json:"responseErrorReason"`
 	Request    struct {
 		URL    string     `json:"url"`
 		Method string     `json:"method"`
@@ -49,17 +45,13 @@ func (r *run) onPaused(s *cdp.Session, m cdp.Message) {
 	if m.Decode(&p) != nil {
 		return // it stays paused
 	}
-	if p.Status != 0 || p.Failure != "" {
-		r.onAnswerPaused(s, &p)
-		return
-	}
 	if err := r.objectToRequest(&p); err != nil {
 		r.traffic.violate(err)
 		s.Start("Fetch.failRequest", cdp.Params{"requestId": p.ID, "errorReason": "BlockedByClient"})
 		r.cell.wake()
 		return
 	}
-	s.Start("Fetch.continueRequest", cdp.Params{"requestId": p.ID, "interceptResponse": r.wantsAnswerTo(&p)})
+	s.Start("Fetch.continueRequest", cdp.Params{"requestId": p.ID})
 }
 
 // objectToRequest runs on the browser's reader, which alone touches r.carriers.

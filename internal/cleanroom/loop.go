@@ -114,18 +114,13 @@ const leaveTime = 3 * time.Millisecond
 // look returns page.ErrGone, and does not wait, while the answer to a form is on its way.
 func (r *run) look(ctx context.Context) (*view.Tab, error) {
 	front := r.cell.front()
-	state, sent := front.Main().State(), r.signing.hasty && r.signing.secret != nil
-	if sent && !state.Navigating && state.Loader == r.signing.secret.loader && !r.passed(r.actedAt, leaveTime) {
+	switch state, sent := front.Main().State(), r.signing.secret; {
+	case sent == nil:
+	case state.Navigating:
+		r.movedAt = time.Now()
 		return nil, page.ErrGone
-	}
-	if sent && (state.Navigating || !state.Parsed) {
-		if err := r.concludeEarly(ctx); err != nil {
-			return nil, err
-		}
-		if state.Navigating && front.Main().State().Navigating {
-			r.movedAt = time.Now()
-			return nil, page.ErrGone
-		}
+	case state.Loader == sent.loader && !r.passed(r.actedAt, leaveTime):
+		return nil, page.ErrGone
 	}
 	return view.Of(ctx, front, r.hints)
 }

@@ -40,7 +40,6 @@ type run struct {
 	secretAt time.Time       // when a secret first went into a page
 
 	signing  signInState
-	hold     hold // shared with the browser's reader
 	takeover *Takeover
 }
 
@@ -94,9 +93,6 @@ func (r *run) prepare(ctx context.Context) error {
 		}
 		r.traffic.onEvent(s, m)
 		r.cell.onPasskeyEvent(m)
-		if m.Method == "Network.responseReceived" && r.cell.main.Main().State().Navigating {
-			r.cell.wake()
-		}
 	}, r.traffic.noteStored)
 	if err := r.offerPasskey(ctx); err != nil {
 		return err

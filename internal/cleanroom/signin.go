@@ -24,8 +24,6 @@ type signInState struct {
 	retyped  int
 	// filling is the stage whose secret a step has typed, which the next press may send.
 	filling string
-	// hasty is set once nothing is left to do on the landing page but prove it.
-	hasty bool
 	// sso is set once a provider's button has been pressed.
 	sso      bool
 	waitedAt time.Time // when a look last found the page waiting for an answer
@@ -59,8 +57,6 @@ func (r *run) signIn(ctx context.Context) error {
 	if err := r.runSteps(ctx, s.Steps, 0); err != nil {
 		return err
 	}
-	r.signing.hasty = !r.job.Explain
-	r.hold.wanted.Store(r.signing.hasty && r.mayConcludeEarly())
 	return r.watch(ctx, r.decide)
 }
 

@@ -65,7 +65,7 @@ func (room *Room) Register(ctx context.Context, job Job, passwords Passwords) (R
 		r.signing = newSignInState()
 		r.signing.last = &submission{at: r.actedAt, stage: identifierStage, alerts: s.sent.alerts}
 		r.signing.proof.worthTrying, r.signing.fallback = true, job.Site.LoginURL
-		r.job.Pinned, r.signing.hasty = nil, true
+		r.job.Pinned = nil
 		err := r.watch(ctx, r.decide)
 		if outcome.Is(err, outcome.WrongCredentials) || outcome.Is(err, outcome.AccountLocked) {
 			return stop(outcome.NoSuccessSignal, "the form was sent, but the new password does not sign in (%v); it is kept as pending", err)

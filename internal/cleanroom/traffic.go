@@ -23,7 +23,6 @@ const mostExchanges = 2000
 type exchange struct {
 	url        *url.URL
 	method     string
-	frameID    string
 	id         string
 	session    *cdp.Session
 	redirected bool
@@ -169,7 +168,7 @@ func (t *traffic) onRequest(e *networkEvent, now time.Time) {
 		t.exchanges = t.exchanges[1:]
 		clear(t.byID)
 	}
-	x := &exchange{frameID: e.FrameID, id: e.ID, session: e.session, redirected: e.Redirect.Status != 0, url: u, method: e.Request.Method, document: document, headers: e.Request.Headers, began: now}
+	x := &exchange{id: e.ID, session: e.session, redirected: e.Redirect.Status != 0, url: u, method: e.Request.Method, document: document, headers: e.Request.Headers, began: now}
 	t.exchanges, t.byID[e.ID] = append(t.exchanges, x), x
 }
 
@@ -208,15 +207,6 @@ func (t *traffic) last() moments {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.at
-}
-
-// noteAnswer is for an answer that the page has yet to be given.
-func (t *traffic) noteAnswer(id string, status int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if x := t.byID[id]; x != nil {
-		x.status, t.at.answered = status, time.Now()
-	}
 }
 
 func (t *traffic) noteStored() {

@@ -63,6 +63,7 @@ type Driver struct {
 	limit      *time.Timer
 	did        string // set once the call has had its effect
 	current    *scope.Target
+	silent     *scope.Target // the tab in which a call last ran out of time
 	topRefs    subframe
 	framesSeen int
 	// A bookmark is good only for the call after the one that left it.
@@ -135,6 +136,7 @@ func (d *Driver) explain(ctx context.Context, err error) (string, error) {
 	case errors.Is(cause, errDialog) && open != nil:
 		return "", fail(DialogOpen, "%s It cut this call short, which may have had its effect.", open)
 	case errors.Is(cause, errLimit):
+		d.giveUpOnTab()
 		return "", fail(Timeout, "%s", strings.TrimSpace(d.did+" The page is not answering; browser_tabs can close it."))
 	case errors.Is(context.Cause(d.context.Life()), scope.ErrCrashed):
 		return "", fail(string(outcome.BrowserError), "the browser stopped and its tabs are gone; call again to start a new one")

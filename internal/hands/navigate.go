@@ -50,7 +50,11 @@ func (d *Driver) Navigate(ctx context.Context, address string) (string, error) {
 		return "", err
 	}
 	// The tab starts up while the sign-in runs.
-	if _, err := d.tab(ctx); err != nil {
+	current, err := d.tab(ctx)
+	if err == nil {
+		err = d.replaceSilentTab(ctx, current)
+	}
+	if err != nil {
 		return "", err
 	}
 	signedIn, signedOut := d.signIn(ctx, address)

@@ -118,7 +118,9 @@ func longPage(b bot) {
 	b.do("evaluate", args{"function": `() => { let n = 0; const rows = document.querySelector("table").rows;
 		const tick = () => rows[0].cells[0].textContent = rows[rows.length - 1].cells[0].textContent = "Tick " + ++n;
 		tick(); setInterval(tick, 20) }`})
-	tick := func(page int) string { return regexp.MustCompile(`Tick \d+`).FindString(b.do("snapshot", args{"page": page}, "Tick")) }
+	tick := func(page int) string {
+		return regexp.MustCompile(`Tick \d+`).FindString(b.do("snapshot", args{"page": page}, "Tick"))
+	}
 	first := tick(1)
 	if second := tick(2); second != first {
 		b.t.Fatalf("page 1 is of %s, and page 2 of %s", first, second)

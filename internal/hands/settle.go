@@ -46,6 +46,9 @@ func (d *Driver) act(ctx context.Context, action func(*tab) (string, error)) (st
 		if err := t.arrival(); err != nil {
 			return "", err
 		}
+		if !t.Main().State().Parsed {
+			did += "\nThe page is still loading; this is what it has so far."
+		}
 	}
 	t.locked(func() {
 		if t.chooser != nil && t.chooser != chooser {

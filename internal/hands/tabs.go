@@ -94,6 +94,33 @@ func (d *Driver) open(ctx context.Context) error {
 	return nil
 }
 
+// giveUpOnTab stops the current tab's loading, which may be a flood that only fills the memory.
+func (d *Driver) giveUpOnTab() {
+	d.silent = d.current
+	var t *tab
+	if d.update(func() { t = d.tabs[d.current] }); t != nil && t.attached(t.target.Life()) == nil {
+		t.Session.Start("Page.stopLoading", nil)
+	}
+}
+
+// replaceSilentTab closes a tab that is still not answering, since its process would also hold up the next page.
+func (d *Driver) replaceSilentTab(ctx context.Context, t *tab) error {
+	if d.silent != t.target {
+		return nil
+	}
+	d.silent = nil
+	within, cancel := context.WithTimeout(ctx, frameLimit)
+	defer cancel()
+	if t.Session.Call(within, "Runtime.evaluate", cdp.Params{"expression": "0"}, nil) == nil {
+		return nil
+	}
+	d.note("The tab was not answering, so a new one has taken its place.")
+	if err := t.target.Close(ctx); err != nil {
+		return err
+	}
+	return d.open(ctx)
+}
+
 // Tabs lists the open tabs.
 func (d *Driver) Tabs(ctx context.Context) string {
 	var lines []string

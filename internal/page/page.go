@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"usher/internal/cdp"
 )
@@ -45,7 +44,6 @@ type Page struct {
 	requests map[string]*Request
 	polls    Polls
 	changed  chan struct{}
-	lastAt   time.Time
 }
 
 // Attach opens a session of its own on a tab, under the browser-level session parent.
@@ -68,7 +66,7 @@ func Adopt(session *cdp.Session, targetID string, o Options) *Page {
 	p := &Page{
 		TargetID: targetID, Session: session, options: o,
 		frames: map[string]*Frame{}, requests: map[string]*Request{},
-		changed: make(chan struct{}), lastAt: time.Now(),
+		changed: make(chan struct{}),
 	}
 	p.main = p.frame(targetID, nil) // a tab's main frame has the tab's id
 	p.ready = p.follow(session)
@@ -118,7 +116,7 @@ func (p *Page) update(change func()) {
 	p.mu.Lock()
 	change()
 	close(p.changed)
-	p.changed, p.lastAt = make(chan struct{}), time.Now()
+	p.changed = make(chan struct{})
 	p.mu.Unlock()
 	if p.options.OnChange != nil {
 		p.options.OnChange()
@@ -148,13 +146,6 @@ func (p *Page) Wait(ctx context.Context, ready func() bool) error {
 			return context.Cause(ctx)
 		}
 	}
-}
-
-// LastChange is when Changed last fired.
-func (p *Page) LastChange() time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.lastAt
 }
 
 // Closed reports whether the tab, or this attachment to it, has ended.

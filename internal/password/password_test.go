@@ -96,16 +96,18 @@ func TestPasswordRules(t *testing.T) {
 		"maxlength: 8; required: digit; required: digit; required: [~]; required: lower, upper", "max-consecutive: 1; allowed: ascii-printable",
 		"required: [-a-c]; allowed: [xyz§]", "required: special; allowed: unicode",
 	}
-	// Real sites' rules, from apple/password-manager-resources, if they lie beside the repository.
-	for _, path := range []string{"../../../shared/data/password-rules.json", os.Getenv("USHER_PASSWORD_RULES")} {
-		if data, err := os.ReadFile(path); err == nil {
-			var sites map[string]map[string]any
-			if err := json.Unmarshal(data, &sites); err != nil {
-				t.Fatal(err)
-			}
-			for _, s := range sites {
-				all = append(all, s["password-rules"].(string))
-			}
+	// Real sites' rules can be added: quirks/password-rules.json of apple/password-manager-resources.
+	if path := os.Getenv("USHER_PASSWORD_RULES"); path != "" {
+		var sites map[string]map[string]any
+		data, err := os.ReadFile(path)
+		if err == nil {
+			err = json.Unmarshal(data, &sites)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range sites {
+			all = append(all, s["password-rules"].(string))
 		}
 	}
 	t.Logf("%d rules", len(all))

@@ -12,8 +12,8 @@ import (
 // Token returns the visit's token that a request carries, or "".
 func Token(r *http.Request) string {
 	// A page's WebSocket can set no header but this one.
-	if token, ok := strings.CutPrefix(r.Header.Get("Sec-WebSocket-Protocol"), socketProtocol+", "); ok {
-		return token
+	if token, ok := strings.CutPrefix(r.Header.Get("Sec-WebSocket-Protocol"), socketProtocol+","); ok {
+		return strings.TrimSpace(token)
 	}
 	return r.Header.Get(visitHeader)
 }

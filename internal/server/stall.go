@@ -21,7 +21,8 @@ const (
 // that a handler takes does not count. Sockets and audio have limits of their own.
 func cutStalled(next http.Handler, limit time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Upgrade") != "" || strings.HasPrefix(r.URL.Path, audio.Routes) {
+		socket := r.Body == http.NoBody && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+		if socket || strings.HasPrefix(r.URL.Path, audio.Routes) {
 			next.ServeHTTP(w, r)
 			return
 		}

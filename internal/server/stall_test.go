@@ -15,14 +15,15 @@ import (
 func TestOnlyAClientsOwnStallCutsIt(t *testing.T) {
 	const limit = 300 * time.Millisecond
 	for name, c := range map[string]struct {
-		body    string
-		work    time.Duration
-		answer  int
-		wantCut bool
+		body, header string
+		work         time.Duration
+		answer       int
+		wantCut      bool
 	}{
-		"it stops sending":    {body: "x", wantCut: true},
-		"it stops reading":    {body: "xx", answer: 64 << 20, wantCut: true},
-		"the handler is slow": {body: "xx", work: 2 * limit, answer: 1},
+		"it stops sending":            {body: "x", wantCut: true},
+		"it offers HTTP/2, and stops": {body: "x", header: "Upgrade: h2c\r\n", wantCut: true},
+		"it stops reading":            {body: "xx", answer: 64 << 20, wantCut: true},
+		"the handler is slow":         {body: "xx", work: 2 * limit, answer: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ended := make(chan error, 1)
@@ -39,7 +40,7 @@ func TestOnlyAClientsOwnStallCutsIt(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer conn.Close()
-			fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n"+c.body)
+			fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: a\r\n"+c.header+"Content-Length: 2\r\n\r\n"+c.body)
 			if err := <-ended; errors.Is(err, os.ErrDeadlineExceeded) != c.wantCut || !c.wantCut && err != nil {
 				t.Errorf("the handler ended with %v", err)
 			}

@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -49,6 +50,16 @@ func TestOddSites(t *testing.T) {
 		}},
 		"a second factor in no known words": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
 			halfWay(s, "/auth/2fa", `<h1>Subiri kidogo</h1><a href=/logout>Log out</a>`)
+		}},
+		"a push prompt at an index page": {"awaiting_approval/device_approval", func(s *fixture.Site) {
+			halfWay(s, "/mfa/index.php", `<h1>Approve the sign-in on your phone</h1><p>We sent a push notification.</p><a href=/logout>Sign out</a>`)
+		}},
+		"a code form that a script draws on the home page": {"awaiting_approval/code_needed", func(s *fixture.Site) {
+			s.Handle("GET /home", private(s, `<div id=app></div><a href=/logout>Sign out</a><script src=/draw.js></script>`))
+			s.Handle("GET /draw.js", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "text/javascript")
+				_, _ = io.WriteString(w, `app.innerHTML = "<form><label>6-digit code from your authenticator app <input name=token maxlength=6></label><button>Verify</button></form>"`)
+			})
 		}},
 		"a security question": {"awaiting_approval/unrecognised_page", func(s *fixture.Site) {
 			halfWay(s, "/step", `<form><label>Your first pet? <input name=answer></label><button>Continue</button></form><a href=/logout>Sign out</a>`)

@@ -23,7 +23,10 @@ import (
 	"usher/test/harness"
 )
 
-const block = 4 << 10
+const (
+	block          = 4 << 10
+	seedOrPassword = "JBSWY3DPEHPK3PXPJBSWY3DP"
+)
 
 // namesTheCause matches the system's words for a full disk, and usher's.
 var namesTheCause = regexp.MustCompile(`no space left on device|disk is full`)
@@ -115,11 +118,11 @@ func TestFullDisk(t *testing.T) {
 		return
 	}
 	for _, args := range [][]string{
-		{"site", "add", "new", "--url", "https://new.example/login"}, {"secret", "set", "earlier-0", "pin"}, {"agent", "add", "bot"},
+		{"site", "add", "new", "--url", "https://new.example/login"}, {"secret", "set", "earlier-0", "totp"}, {"agent", "add", "bot"},
 	} {
 		t.Run(args[0]+"-"+args[1], func(t *testing.T) {
 			u, d, held := onSmallDisk(t)
-			d.command(u, fixture.Password, args, func(worked bool) {
+			d.command(u, seedOrPassword, args, func(worked bool) {
 				before := len(held)
 				if held.reread(t, u); worked != (len(held) > before) {
 					t.Fatalf("it worked: %v, and added %d rows", worked, len(held)-before)
