@@ -23,6 +23,7 @@ type cell struct {
 	proxy   *egress.Proxy
 	rules   atomic.Pointer[egress.Rules]
 	wasRead atomic.Bool
+	fault   atomic.Pointer[error]
 	release func()
 	main    *page.Page
 	storage *page.StorageWatch
@@ -95,7 +96,7 @@ func (c *cell) pageOptions() page.Options {
 // setUp readies the session of a tab or an out-of-process frame before it runs.
 func (c *cell) setUp(s *cdp.Session) {
 	// A worker's own requests would pass the guard on redirects unseen.
-	s.Start("Network.setBypassServiceWorker", cdp.Params{"bypass": true})
+	c.must(s, "Network.setBypassServiceWorker", cdp.Params{"bypass": true})
 	c.addAuthenticator(s)
 	c.mu.Lock()
 	c.sessions = append(c.sessions, s)
@@ -109,7 +110,7 @@ func (c *cell) setUp(s *cdp.Session) {
 // everywhere runs a command on each present session, and on each later one before it starts.
 func (c *cell) everywhere(ctx context.Context, method string, params cdp.Params) error {
 	c.mu.Lock()
-	c.setups = append(slices.Clip(c.setups), func(s *cdp.Session) { s.Start(method, params) })
+	c.setups = append(slices.Clip(c.setups), func(s *cdp.Session) { c.must(s, method, params) })
 	sessions := slices.Clone(c.sessions)
 	c.mu.Unlock()
 	for _, s := range sessions {

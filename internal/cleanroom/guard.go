@@ -51,7 +51,7 @@ func (r *run) onPaused(s *cdp.Session, m cdp.Message) {
 		r.cell.wake()
 		return
 	}
-	s.Start("Fetch.continueRequest", cdp.Params{"requestId": p.ID})
+	r.cell.must(s, "Fetch.continueRequest", cdp.Params{"requestId": p.ID})
 }
 
 // objectToRequest runs on the browser's reader, which alone touches r.carriers.

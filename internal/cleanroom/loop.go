@@ -1,6 +1,7 @@
 package cleanroom
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -77,7 +78,7 @@ func (r *run) watch(ctx context.Context, decide func(context.Context, *view.Tab)
 		r.lookedAt = time.Now()
 		r.lookAt = r.lookedAt.Add(probe.LookAgain)
 		tab, err := r.look(ctx)
-		if violation := r.traffic.violated(); violation != nil {
+		if violation := cmp.Or(r.traffic.violated(), r.cell.failure()); violation != nil {
 			return violation
 		}
 		if err == nil {

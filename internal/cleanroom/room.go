@@ -130,7 +130,7 @@ func (room *Room) open(ctx context.Context, sites ...*site.Site) (*cell, error) 
 	if len(anchors) == 0 {
 		c = room.takeSpare(ctx)
 	}
-	if c != nil && c.main.Closed() { // the browser crashed while it waited
+	if c != nil && (c.main.Closed() || c.failure() != nil) { // the browser crashed while it waited
 		c.close()
 		c = nil
 	}
