@@ -43,8 +43,12 @@ type Error struct {
 	Data    string `json:"data,omitempty"`
 }
 
-// CodeGone is Chromium's code for a session that does not exist.
-const CodeGone = -32001
+// Chromium's codes.
+const (
+	CodeRefused = -32000 // the command does not suit the present state
+	CodeGone    = -32001 // the session does not exist
+	CodeInvalid = -32602 // a parameter is wrong, or names what does not exist
+)
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (%d)", e.Message, e.Code) }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // overtaken are Chromium's codes for a command about a session, frame or request that has gone.
-var overtaken = []int{cdp.CodeGone, -32000, -32602}
+var overtaken = []int{cdp.CodeGone, cdp.CodeRefused, cdp.CodeInvalid}
 
 // must sends a command that nobody waits for. If it fails, a check is off or a request
 // hangs, and what the page then shows says nothing about the site: the run ends.

@@ -16,8 +16,6 @@ import (
 const (
 	codeInvalidRequest = -32600
 	codeUnknownMethod  = -32601
-	codeInvalidParams  = -32602
-	codeRefused        = -32000
 )
 
 // command is a request on its way through its method's steps. Unless a step
@@ -127,7 +125,7 @@ func (cmd *command) onReply(m cdp.Message) {
 func (cmd *command) refuse(err error) {
 	failure, ok := errors.AsType[*cdp.Error](err)
 	if !ok {
-		failure = &cdp.Error{Code: codeRefused, Message: "usher refused " + cmd.method + ": " + err.Error()}
+		failure = &cdp.Error{Code: cdp.CodeRefused, Message: "usher refused " + cmd.method + ": " + err.Error()}
 	}
 	cmd.conn.reply(cmd.id, cmd.session.tail, true, encode(failure))
 }
@@ -188,7 +186,7 @@ func (cmd *command) set(name string, value any) {
 }
 
 func invalid(format string, args ...any) error {
-	return &cdp.Error{Code: codeInvalidParams, Message: "Invalid parameters: " + fmt.Sprintf(format, args...)}
+	return &cdp.Error{Code: cdp.CodeInvalid, Message: "Invalid parameters: " + fmt.Sprintf(format, args...)}
 }
 
 // drop is a step that leaves a parameter out.

@@ -14,11 +14,11 @@ import (
 // What is another agent's gets the answer that Chromium gives for what does not
 // exist, which is also the text that clients look for.
 var (
-	errNoContext = &cdp.Error{Code: codeInvalidParams, Message: "Failed to find browser context with given id"}
-	errNoTarget  = &cdp.Error{Code: codeInvalidParams, Message: "No target with given id found"}
-	errNoSession = &cdp.Error{Code: codeInvalidParams, Message: "No session with given id"}
-	errNoWindow  = &cdp.Error{Code: codeRefused, Message: "Browser window not found: get its id from Browser.getWindowForTarget"}
-	errNoStream  = &cdp.Error{Code: codeInvalidParams, Message: "Invalid stream handle"}
+	errNoContext = &cdp.Error{Code: cdp.CodeInvalid, Message: "Failed to find browser context with given id"}
+	errNoTarget  = &cdp.Error{Code: cdp.CodeInvalid, Message: "No target with given id found"}
+	errNoSession = &cdp.Error{Code: cdp.CodeInvalid, Message: "No session with given id"}
+	errNoWindow  = &cdp.Error{Code: cdp.CodeRefused, Message: "Browser window not found: get its id from Browser.getWindowForTarget"}
+	errNoStream  = &cdp.Error{Code: cdp.CodeInvalid, Message: "Invalid stream handle"}
 )
 
 // context returns the context that the command names, or else its session's.

@@ -81,7 +81,7 @@ func WriteCookies(ctx context.Context, c *browser.Context, cookies []browser.Coo
 
 // isAboutCookie tells a bad cookie from a context that has gone, which has the same code.
 func isAboutCookie(failure *cdp.Error) bool {
-	return failure.Code != cdp.CodeGone && !strings.Contains(failure.Message, "browser context")
+	return (failure.Code == cdp.CodeInvalid || failure.Code == cdp.CodeRefused) && !strings.Contains(failure.Message, "browser context")
 }
 
 // Stub is a tab of usher's own that visits origins to reach their storage. usher

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"usher/internal/browser"
 	"usher/internal/page"
@@ -54,12 +55,17 @@ func (c *Context) Forget(ctx context.Context, hosts site.Hosts) error {
 	return c.replace(ctx, Holding{Hosts: hosts}, page.State{})
 }
 
+// replaceLimit keeps a tab that never starts from holding the context's state for good.
+const replaceLimit = time.Minute
+
 func (c *Context) replace(ctx context.Context, h Holding, state page.State) error {
 	s := &c.state
 	if err := s.changing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.changing.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, replaceLimit)
+	defer cancel()
 	jar, err := c.Cookies(ctx)
 	if err != nil {
 		return err
