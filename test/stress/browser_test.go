@@ -79,6 +79,10 @@ func (r faulty) signIn(f fault) (answer string, hit bool) {
 	at := fmt.Sprintf("command %d, %s", f.n, method)
 	t.Logf("%s: %s", at, first)
 
+	// A browser that dies just after the hand-over takes its copy of the session with it.
+	if f.kill && f.browser == agentsBrowser && first.Status == "filled" {
+		first = bot.Fill("app")
+	}
 	judge := func(got harness.Result) (asUsual bool) {
 		if got.Status == "filled" && !greeted(t, bot, s) {
 			t.Errorf("%s: filled, and not signed in", at)
