@@ -15,7 +15,7 @@ func FuzzBindCookie(f *testing.F) {
 		}
 		rest := func(o object) string { return string(o.without("sourceScheme").without("sourcePort").encode()) }
 		bound := binder{}.bind(parseObject(cookie))
-		if len(bound) != 1 || !jsontext.Value(bound[0].encode()).IsValid() || rest(bound[0]) != rest(parseObject(cookie)) {
+		if len(bound) != 1 || !bound[0].encode().IsValid() || rest(bound[0]) != rest(parseObject(cookie)) {
 			t.Fatalf("%s became %v", cookie, bound)
 		}
 	})

@@ -33,7 +33,9 @@ func TestUnfinishedWritesAreBounded(t *testing.T) {
 		t.Errorf("a second file, with 901 bytes unfinished: %v", err)
 	}
 	sender.CloseWithError(io.ErrUnexpectedEOF)
-	<-failed
+	if <-failed == nil {
+		t.Error("a file that broke off was stored")
+	}
 	_, err := s.Files.Put("second", bytesOf(900))
 	check(t, err)
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -52,9 +53,9 @@ func overHTTP(url, token string) mcp.Transport {
 func overRelay(t *testing.T, url, token string) mcp.Transport {
 	host, relayEnd := mcp.NewInMemoryTransports()
 	relay := &tools.Relay{URL: url + "/mcp", Token: token, Standby: tools.Browser(nil), Say: func(string) {}}
-	done := make(chan error)
-	go func() { done <- relay.Run(t.Context(), relayEnd) }()
-	t.Cleanup(func() { <-done })
+	var running sync.WaitGroup
+	running.Go(func() { _ = relay.Run(t.Context(), relayEnd) }) // it ends with the test's context
+	t.Cleanup(running.Wait)
 	return host
 }
 

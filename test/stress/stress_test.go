@@ -17,7 +17,7 @@ import (
 var (
 	kills   = flag.Int("kills", 200, "kills, shared among sign-up, capture, import and passphrase change")
 	seed    = flag.Uint64("seed", 1, "of the moments of the kills")
-	signIns = flag.Int("signins", 2000, "sign-ins in the soak")
+	signIns = flag.Int("sign-ins", 2000, "sign-ins in the soak")
 	agents  = flag.Int("agents", 50, "agents that sign in at once in the soak")
 )
 
