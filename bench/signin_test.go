@@ -40,9 +40,10 @@ func (ab *agentBrowser) authLogin(l login) side {
 		harness.Eventually(ab.t, "agent-browser to be signed in", func() bool {
 			return strings.TrimSpace(ab.run("eval", fmt.Sprintf("!!document.querySelector(%q)", l.Selectors["signedIn"]))) == "true"
 		})
-		ab.run("cookies", "clear")
 		ab.run("storage", "local", "clear")
+		// The page goes first: a request of its own without the cookies would change where the next sign-in lands.
 		ab.run("open", "about:blank")
+		ab.run("cookies", "clear")
 		return took
 	}
 }
