@@ -130,7 +130,7 @@ func (room *Room) open(ctx context.Context, sites ...*site.Site) (*cell, error) 
 	if len(anchors) == 0 {
 		c = room.takeSpare(ctx)
 	}
-	if c != nil && (c.main.Closed() || c.failure() != nil) { // the browser crashed while it waited
+	if c != nil && (c.main.Closed() || c.failure() != nil) { // it crashed, or was not fully set up
 		c.close()
 		c = nil
 	}

@@ -67,9 +67,11 @@ func values(state *page.State) map[string]string {
 	return found
 }
 
+var toRawStandard = strings.NewReplacer("-", "+", "_", "/", "=", "")
+
 // unbase64 returns the text that s encodes in either alphabet, or "". Supabase's clients add the prefix.
 func unbase64(s string) string {
-	s = strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(strings.TrimPrefix(s, "base64-"))
+	s = toRawStandard.Replace(strings.TrimPrefix(s, "base64-"))
 	if plain, err := base64.RawStdEncoding.DecodeString(s); err == nil && utf8.Valid(plain) {
 		return string(plain)
 	}
